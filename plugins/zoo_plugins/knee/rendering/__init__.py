@@ -1,0 +1,1 @@
+"""MR-like images rendered from knee label maps."""

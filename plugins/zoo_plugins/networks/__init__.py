@@ -1,0 +1,127 @@
+"""The paper's networks as plugins: the options are here, the layers in the modules beside this one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from zoo_core.interfaces import (
+    BackbonePlugin,
+    DiscriminatorPlugin,
+    FuserPlugin,
+    LocalizerPlugin,
+    Plugin,
+    SkipPlugin,
+    Task,
+)
+
+if TYPE_CHECKING:
+    from torch import nn
+
+PerLevel = Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
+
+
+class Topology(Plugin):
+    """An encoder, level by level; each level after the first halves the resolution."""
+
+    widths: PerLevel = (16, 32, 64)
+    convolutions: PerLevel = (1, 2, 3)
+    stem_stride: tuple[PositiveInt, PositiveInt, PositiveInt] = (1, 1, 1)
+    activation: Literal["prelu", "relu"] = "prelu"
+
+    @model_validator(mode="after")
+    def _one_number_a_level(self) -> Self:
+        if len(self.widths) != len(self.convolutions):
+            raise ValueError("widths and convolutions need one number each for every level")
+        return self
+
+
+class VNetTopology(Topology):
+    decoder_convolutions: PositiveInt = 1
+
+
+class VNetLocalizer(VNetTopology, LocalizerPlugin):
+    """A VNet with three down-samplings and concatenating skips."""
+
+    interface_version = 1
+    widths: PerLevel = (16, 32, 64, 128)
+    convolutions: PerLevel = (1, 2, 3, 3)
+
+    def build(self, task: Task) -> nn.Module:
+        from zoo_plugins.networks.vnet import vnet
+
+        return vnet(task, self, ConcatSkip())
+
+
+class AttentionVNet(VNetTopology, BackbonePlugin):
+    """The paper's agent: a VNet with two down-samplings, joined by the skip connector."""
+
+    interface_version = 1
+
+    def build(self, task: Task, skip: SkipPlugin) -> nn.Module:
+        from zoo_plugins.networks.vnet import vnet
+
+        return vnet(task, self, skip)
+
+
+class DenseASPP(VNetTopology, BackbonePlugin):
+    """The agent with DenseASPP blocks at every down-sampled level (d1) or at the deepest (d2)."""
+
+    interface_version = 1
+    variant: Literal["d1", "d2"] = "d2"
+    dilations: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1, 2, 4, 6)
+
+    def build(self, task: Task, skip: SkipPlugin) -> nn.Module:
+        from zoo_plugins.networks.denseaspp import dense_aspp
+
+        return dense_aspp(task, self, skip)
+
+
+class ConcatSkip(SkipPlugin):
+    """Plain concatenation, as in VNet."""
+
+    interface_version = 1
+
+    def out_channels(self, encoder_channels: int, decoder_channels: int) -> int:
+        return encoder_channels + decoder_channels
+
+    def build(self, encoder_channels: int, decoder_channels: int) -> nn.Module:
+        from zoo_plugins.networks.skips import Concatenation
+
+        return Concatenation()
+
+
+class AttentionSkip(ConcatSkip):
+    """Concatenation after a learned mask has weighted the encoder's features."""
+
+    reduction: PositiveInt = 2
+
+    def build(self, encoder_channels: int, decoder_channels: int) -> nn.Module:
+        from zoo_plugins.networks.skips import Attention
+
+        return Attention(encoder_channels, decoder_channels, max(1, encoder_channels // self.reduction))
+
+
+class RoiFuser(FuserPlugin):
+    """Puts each agent's output back at its box and lets them compete where they overlap."""
+
+    interface_version = 1
+
+    def build(self, agents: int) -> nn.Module:
+        from zoo_plugins.networks.fusion import RoiFusion
+
+        return RoiFusion()
+
+
+class ResidualDiscriminator(Topology, DiscriminatorPlugin):
+    """Four down-samplings with residual blocks and a global average, conditioned on the image."""
+
+    interface_version = 1
+    widths: PerLevel = (8, 16, 32, 64, 128)
+    convolutions: PerLevel = (1, 1, 2, 2, 2)
+
+    def build(self, task: Task) -> nn.Module:
+        from zoo_plugins.networks.discriminator import Discriminator
+
+        return Discriminator(task, self)

@@ -1,0 +1,67 @@
+# The pipelines that ship with zoo. docs/registry.md describes every key.
+version: 1
+
+pipelines:
+  collab-knee:
+    description: Three agents trained jointly with a discriminator, sized for a CPU (the paper's P2)
+    scheme: knee
+    grid:
+      spacing_mm: [0.7, 0.365, 0.365]
+      coarse_spacing_mm: [1.4, 1.4, 1.4]
+      extent_mm: [20, 450]
+    agents:
+      femoral: {label: 1, roi: [144, 256, 192], lies_on: femur, faces: tibia}
+      tibial: {label: 2, roi: [144, 208, 96], lies_on: tibia, faces: femur}
+      patellar: {label: 3, roi: [96, 96, 160], lies_on: patella, faces: femur}
+    context: [femur, tibia, patella]
+    placement: {min_context_mm3: 2000, min_piece_mm3: 10, max_cut_mm2: 10, max_roi_outside: 0.2}
+    localizer:
+      name: vnet
+      options: {widths: [16, 32, 48, 64], convolutions: [1, 2, 2, 2], stem_stride: [2, 2, 2], activation: relu}
+    backbone:
+      name: attention-vnet
+      options: {stem_stride: [1, 2, 2], activation: relu}
+    skip: attention
+    fuser: roi
+    discriminator:
+      name: residual
+      options: {widths: [8, 16, 24, 32, 48], convolutions: [1, 1, 1, 1, 1], stem_stride: [1, 2, 2], activation: relu}
+    analysis: knee
+    example: knee-phantom
+    training:
+      data: {name: knee-label-maps, options: {scheme: oai-uq}}
+      mirror_axis: 0
+      store_as: float16
+      localizer:
+        steps: 4000
+        batch: 2
+        replayed: 1
+        patch: [64, 80, 80]
+        optimizer: {method: muon, lr: 0.004, weight_decay: 0.05}
+        dice_weight: 1
+        freeze_norms_after: 0.75
+      shared:
+        steps: 8000
+        batch: 3
+        replayed: 1
+        patch: [24, 80, 80]
+        optimizer: {method: muon, lr: 0.003, weight_decay: 0.05}
+        dice_weight: 1
+        freeze_norms_after: 0.75
+      agents:
+        steps: 500
+        batch: 2
+        patch: [32, 96, 96]
+        optimizer: {method: muon, lr: 0.0005}
+        dice_weight: 1
+        freeze_norms_after: 0
+      joint:
+        steps: 200
+        batch: 2
+        patch: [32, 128, 128]
+        optimizer: {method: muon, lr: 0.0001}
+        discriminator_optimizer: {method: adam, lr: 0.001}
+        adversarial_weight: 0.01
+        hard_masks: true
+        dice_weight: 1
+        freeze_norms_after: 0

@@ -1,0 +1,158 @@
+"""The schema of a pipeline. docs/registry.md describes each key."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from zoo_core import interfaces
+from zoo_core.schema import Component, Settings
+
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+Spacing = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+Size = tuple[PositiveInt, PositiveInt, PositiveInt]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Localizer(Component[interfaces.LocalizerPlugin]):
+    kind = "localizer"
+
+
+class Backbone(Component[interfaces.BackbonePlugin]):
+    kind = "backbone"
+
+
+class Skip(Component[interfaces.SkipPlugin]):
+    kind = "skip"
+
+
+class Fuser(Component[interfaces.FuserPlugin]):
+    kind = "fuser"
+
+
+class Discriminator(Component[interfaces.DiscriminatorPlugin]):
+    kind = "discriminator"
+
+
+class Data(Component[interfaces.DatasetPlugin]):
+    kind = "dataset"
+
+
+class Analysis(Component[interfaces.AnalysisPlugin]):
+    kind = "analysis"
+
+
+class Grids(Settings):
+    spacing_mm: Spacing
+    coarse_spacing_mm: Spacing
+    slice_axis: Literal[0, 1, 2] = 0
+    extent_mm: tuple[PositiveFloat, PositiveFloat] = (10.0, 600.0)
+
+
+class Agent(Settings):
+    label: Annotated[int, Field(ge=1, le=255)]
+    roi: Size
+    lies_on: Name | None = None
+    faces: Name | None = None
+
+
+class Placement(Settings):
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    margin_mm: NonNegativeFloat = 3.0
+    reach_mm: PositiveFloat = 8.0
+    min_context_mm3: NonNegativeFloat = 0.0
+    min_piece_mm3: NonNegativeFloat = 0.0
+    max_cut_mm2: NonNegativeFloat = 0.0
+    max_roi_outside: Fraction = 1.0
+
+
+class Optimizer(Settings):
+    method: Literal["adam", "muon", "sgd"] = "adam"
+    lr: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+
+
+class EpochDecay(Settings):
+    factor: Fraction
+    every_epochs: PositiveInt
+
+
+class Stage(Settings):
+    steps: NonNegativeInt = 0
+    batch: PositiveInt = 1
+    patch: Size | None = None
+    optimizer: Optimizer = Field(default_factory=Optimizer)
+    epoch_decay: EpochDecay | None = None
+    dice_weight: NonNegativeFloat = 0.0
+    freeze_norms_after: Fraction = 1.0
+
+
+class PatchStage(Stage):
+    replayed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _some_are_fresh(self) -> Self:
+        if self.replayed >= self.batch:
+            raise ValueError(f"replayed ({self.replayed}) must be less than batch ({self.batch})")
+        return self
+
+
+class JointStage(Stage):
+    adversarial_weight: NonNegativeFloat = 1.0
+    discriminator_optimizer: Optimizer = Field(default_factory=Optimizer)
+    hard_masks: bool = False
+
+
+class Training(Settings):
+    data: Data
+    seed: NonNegativeInt = 0
+    mirror_axis: Literal[0, 1, 2] | None = None
+    localizer: PatchStage = Field(default_factory=PatchStage)
+    shared: PatchStage = Field(default_factory=PatchStage)
+    agents: PatchStage = Field(default_factory=PatchStage)
+    joint: JointStage = Field(default_factory=JointStage)
+    checkpoint_seconds: NonNegativeFloat = 60.0
+    store_as: Literal["float32", "float16"] = "float32"
+
+
+class PipelineConfig(Settings):
+    description: str = ""
+    scheme: Name
+    grid: Grids
+    agents: Annotated[dict[Name, Agent], Field(min_length=1)]
+    context: tuple[Name, ...] = ()
+    placement: Placement = Field(default_factory=Placement)
+    localizer: Localizer
+    backbone: Backbone | None = None
+    skip: Skip | None = None
+    fuser: Fuser | None = None
+    discriminator: Discriminator | None = None
+    analysis: Analysis | None = None
+    example: Data | None = None
+    training: Training
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        """The localizer's classes after the background."""
+        return (*self.agents, *self.context)
+
+    def components(self) -> Iterator[Component[Any]]:
+        values = (*(value for _, value in self), self.training.data)
+        return (value for value in values if isinstance(value, Component))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(set(self.structures)) < len(self.structures):
+            raise ValueError("context: a name stands twice among agents and context")
+        if len({agent.label for agent in self.agents.values()}) < len(self.agents):
+            raise ValueError("agents: two agents have the same label")
+        for name, agent in self.agents.items():
+            for key, anchor in (("lies_on", agent.lies_on), ("faces", agent.faces)):
+                if anchor not in (None, *self.context):
+                    choices = ", ".join(self.context)
+                    raise ValueError(f"agents.{name}.{key}: {anchor!r} is unknown; choose from: {choices}")
+        if self.backbone and not (self.skip and self.fuser):
+            raise ValueError("backbone: agents need a skip and a fuser as well")
+        if self.backbone and self.training.joint.steps and not self.discriminator:
+            raise ValueError("training.joint.steps: joint training needs a discriminator")
+        return self

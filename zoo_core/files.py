@@ -1,0 +1,34 @@
+"""Writing that leaves either the whole result or none of it."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path at which to make a file or folder; it becomes `target` if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.parent / f".partial-{uuid.uuid4().hex}"
+    scratch.mkdir()
+    try:
+        yield scratch / target.name
+        if target.is_dir():
+            os.replace(target, scratch / f"{target.name}.previous")
+        os.replace(scratch / target.name, target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomic(target) as path:
+        path.write_text(text, encoding="utf-8", newline="")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

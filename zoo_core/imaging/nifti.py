@@ -1,0 +1,54 @@
+"""NIfTI files."""
+
+import zlib
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from zoo_core.errors import InputError, one_line
+from zoo_core.imaging.volume import Volume, check_shape
+
+SUFFIXES = (".nii.gz", ".nii")
+_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+
+
+def nifti_stem(path: Path) -> str | None:
+    """The file's name without its NIfTI suffix; None if it has no such suffix."""
+    return next((path.name[: -len(end)] for end in SUFFIXES if path.name.lower().endswith(end)), None)
+
+
+def read_nifti(path: Path) -> Volume:
+    try:
+        image = nibabel.load(path, mmap=False)
+        if not isinstance(image, nibabel.Nifti1Image):
+            raise InputError("not a NIfTI image")
+        shape = image.shape[:3] if set(image.shape[3:]) == {1} else image.shape
+        check_shape(shape)
+        affine = _affine(image.header)
+        return Volume(np.asanyarray(image.dataobj).reshape(shape), affine)
+    except (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, zlib.error) as error:
+        raise InputError(f"not a readable NIfTI file ({one_line(error)})") from error
+
+
+def _affine(header: nibabel.Nifti1Header) -> np.ndarray:
+    forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
+    if not forms:
+        raise InputError("the header holds no orientation (its qform and sform codes are both 0)")
+    if len({np.linalg.det(form) > 0 for form in forms}) > 1:
+        raise InputError("the header's qform and sform disagree on left and right")
+    affine = np.array(forms[0], dtype=float)
+    affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
+    return affine
+
+
+def write_nifti(path: Path, volume: Volume, description: str = "") -> None:
+    """Write with a fresh header, so that nothing is rescaled and no text of the input is passed on."""
+    image = nibabel.Nifti1Image(volume.voxels, volume.affine)
+    image.set_qform(volume.affine, code="scanner")
+    image.set_sform(volume.affine, code="scanner")
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = description.encode()
+    nibabel.save(image, path)

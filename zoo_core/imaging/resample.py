@@ -1,0 +1,79 @@
+"""Moving values from one grid to another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from zoo_core.imaging.geometry import Box, Grid
+
+
+def axis_weights(positions: np.ndarray, width: float, size: int) -> Tensor:
+    """A matrix that reads a line of `size` voxels at `positions`, each reading `width` voxels wide.
+
+    A weight is the overlap of the two voxels. That is linear interpolation up to a width of one, and
+    an average, free of aliasing, above it. The edge voxels repeat outwards.
+    """
+    distance = np.abs(np.clip(positions, 0, size - 1)[:, None] - np.arange(size))
+    weights = np.clip((max(width, 1.0) + 1) / 2 - distance, 0, 1)
+    return torch.from_numpy(weights / weights.sum(axis=1, keepdims=True)).float()
+
+
+def apply_per_axis(values: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
+    """Multiply each of the last three axes by its matrix, those that shrink most first."""
+    steps = [(axis, matrix.to(values)) for axis, matrix in enumerate(matrices) if matrix is not None]
+    for axis, matrix in sorted(steps, key=lambda step: step[1].shape[0] / step[1].shape[1]):
+        if axis == 0:
+            values = (matrix @ values.flatten(-2)).unflatten(-1, values.shape[-2:])
+        else:
+            values = matrix @ values if axis == 1 else values @ matrix.T
+    return values
+
+
+def resample(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -> Tensor:
+    """Read `values` (..., X, Y, Z) on `target`, whose axes run the same ways as those of `source`."""
+    mapping = np.linalg.solve(source.affine, target.affine)
+    scales = np.diag(mapping)[:3]
+    if not np.allclose(mapping[:3, :3], np.diag(scales), atol=1e-4):
+        raise ValueError("the two grids do not share their axes")
+    seen, read, matrices = [], [], []
+    for scale, offset, count, size in zip(scales, mapping[:3, 3], target.shape, source.shape, strict=False):
+        positions = np.round(offset + scale * np.arange(count), 4)
+        inside = np.flatnonzero((positions >= -0.5) & (positions <= size - 0.5))
+        if not inside.size:
+            return values.new_full((*values.shape[:-3], *target.shape), outside)
+        weights = axis_weights(positions[inside], round(abs(scale), 4), size)
+        used = weights.any(dim=0).nonzero()
+        read.append(slice(int(used[0]), int(used[-1]) + 1))
+        weights = weights[:, read[-1]]
+        matrices.append(None if torch.equal(weights, torch.eye(len(weights))) else weights)
+        seen.append((int(inside[0]), int(inside[-1]) + 1))
+    start, stop = zip(*seen, strict=True)
+    result = apply_per_axis(values[(..., *read)], matrices)
+    return crop(result, target.box.relative_to(Box(start, stop)), outside)
+
+
+def crop(values: Tensor, box: Box, outside: float = 0.0) -> Tensor:
+    """The part of `values` (..., X, Y, Z) in `box`, filled with `outside` where the box leaves it."""
+    inside = box.intersect(Box.of(values.shape[-3:]))
+    if inside is None:
+        return values.new_full((*values.shape[:-3], *box.shape), outside)
+    part = values[(..., *inside.slices)]
+    if inside == box:
+        return part
+    margins = zip(np.subtract(inside.start, box.start), np.subtract(box.stop, inside.stop), strict=True)
+    return functional.pad(part, [int(side) for pair in list(margins)[::-1] for side in pair], value=outside)
+
+
+def blur(values: Tensor, sigmas: Sequence[float]) -> Tensor:
+    """A Gaussian blur of the last three axes, with `sigmas` in voxels."""
+    pairs = zip(sigmas, values.shape[-3:], strict=True)
+    return apply_per_axis(values, [gaussian_weights(sigma, size) for sigma, size in pairs])
+
+
+def gaussian_weights(sigma: float, size: int) -> Tensor:
+    distance = (torch.arange(size)[:, None] - torch.arange(size)) / max(sigma, 1e-3)
+    weights = torch.exp(-0.5 * distance**2) * (distance.abs() < 5)  # the tails would be slow denormals
+    return weights / weights.sum(dim=1, keepdim=True)

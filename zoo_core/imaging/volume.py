@@ -1,0 +1,76 @@
+"""Voxels and their place in the world, as one value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel import orientations
+
+from zoo_core.errors import InputError
+from zoo_core.imaging.geometry import Grid
+
+MAX_VOXELS = 1_000_000_000
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    """Refuse what is no volume, or too large a one. Readers call this before they load voxels."""
+    size = "×".join(map(str, shape))
+    if len(shape) != 3:
+        raise InputError(f"the image is {size}, but one 3D volume is needed")
+    if min(shape) < 2:
+        raise InputError(f"the image is a single slice ({size}), but a 3D volume is needed")
+    if np.prod(shape, dtype=float) > MAX_VOXELS:
+        raise InputError(f"the image is {size}, over the limit of {MAX_VOXELS:,} voxels")
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A 3D array, and the affine from its indices to RAS millimetres."""
+
+    voxels: np.ndarray
+    affine: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_shape(self.voxels.shape)
+        if self.voxels.dtype.kind not in "buif":
+            raise InputError(f"the voxels are of type {self.voxels.dtype}, but real numbers are needed")
+        usable = self.affine.shape == (4, 4) and np.isfinite(self.affine).all()
+        if not usable or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
+            raise InputError("the affine does not place the voxels in three dimensions")
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.voxels.shape, self.affine)
+
+    def canonical(self) -> Volume:
+        """A view whose axes are swapped and flipped to run nearest to right, anterior, superior."""
+        return self._turned(orientations.io_orientation(self.affine))
+
+    def oriented_like(self, other: Volume) -> Volume:
+        """The inverse of `other.canonical()`, for a volume on that canonical grid."""
+        back = orientations.ornt_transform(
+            orientations.axcodes2ornt("RAS"), orientations.io_orientation(other.affine)
+        )
+        return Volume(self._turned(back).voxels, other.affine)
+
+    def _turned(self, turn: np.ndarray) -> Volume:
+        affine = self.affine @ orientations.inv_ornt_aff(turn, self.voxels.shape)
+        return Volume(orientations.apply_orientation(self.voxels, turn), affine)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """An image, and what its files say about how it was acquired."""
+
+    volume: Volume
+    echo_time_ms: float | None = None
+    stated_side: str | None = None
+
+    @property
+    def plane(self) -> str | None:
+        """The plane of the slices, which lie across the coarsest axis; None for cubic voxels."""
+        spacing = self.volume.canonical().grid.spacing
+        if spacing.max() < 1.05 * np.median(spacing):
+            return None
+        return ("sagittal", "coronal", "axial")[int(spacing.argmax())]

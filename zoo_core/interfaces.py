@@ -1,0 +1,132 @@
+"""The contracts of the seven kinds of plugin.
+
+A plugin is a pydantic model whose fields are its options, registered under the entry-point group
+`zoo.<kind>`. Import torch inside its methods, so that listings stay quick. Tensors are laid out as
+(batch, channel, X, Y, Z), with X, Y and Z running nearest to right, anterior and superior.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    import numpy as np
+    from torch import Tensor, nn
+
+    from zoo_core.imaging.geometry import Grid
+    from zoo_core.imaging.volume import Scan
+    from zoo_core.values import Findings, Sample, Segmentation
+
+INTERFACE_VERSION = 1
+
+
+class Plugin(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    interface_version: ClassVar[int]
+    """The `INTERFACE_VERSION` that the plugin was written for, as a literal number."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a network is built for."""
+
+    in_channels: int
+    out_channels: int
+    spacing_mm: tuple[float, float, float]
+    slice_axis: int
+
+
+class LocalizerPlugin(Plugin):
+    @abstractmethod
+    def build(self, task: Task) -> nn.Module:
+        """forward(whole scan at low resolution) -> logits of the same size, background first."""
+
+
+class SkipPlugin(Plugin):
+    @abstractmethod
+    def out_channels(self, encoder_channels: int, decoder_channels: int) -> int:
+        """How many channels the merged features have."""
+
+    @abstractmethod
+    def build(self, encoder_channels: int, decoder_channels: int) -> nn.Module:
+        """forward(encoder features, up-sampled decoder features) -> merged features."""
+
+
+class BackbonePlugin(Plugin):
+    @abstractmethod
+    def build(self, task: Task, skip: SkipPlugin) -> nn.Module:
+        """forward(ROI of any size) -> logits of the same size. It may leave `skip` unused."""
+
+
+class FuserPlugin(Plugin):
+    @abstractmethod
+    def build(self, agents: int) -> nn.Module:
+        """forward(an `AgentOutput` or None for each agent, shape) -> probabilities of that shape.
+
+        They have 1 + `agents` channels, background first, sum to one, and are differentiable.
+        """
+
+
+class DiscriminatorPlugin(Plugin):
+    @abstractmethod
+    def build(self, task: Task) -> nn.Module:
+        """forward(image, multi-label mask) -> one logit a sample, high for a true mask."""
+
+
+class Scene(Protocol):
+    """One subject, posed and imaged once, that can be read on any grid along the axes of `grid`."""
+
+    @property
+    def grid(self) -> Grid:
+        """The field of view."""
+
+    def points(self, structure: str) -> np.ndarray:
+        """World coordinates (N, 3) spread over a structure; none if the subject lacks it."""
+
+    def sample(self, grid: Grid, structures: Sequence[str]) -> Sample:
+        """The image on `grid`, with one label channel for each of `structures`."""
+
+
+class Dataset(Protocol):
+    fingerprint: str
+    """Changes when the data does, so that a run is never resumed on other data."""
+
+    def __len__(self) -> int:
+        """How many subjects it holds: the length of an epoch."""
+
+    def draw(self, rng: np.random.Generator) -> Scene:
+        """A scene for training, decided by `rng` alone."""
+
+
+class DatasetPlugin(Plugin):
+    @abstractmethod
+    def open(self, path: Path | None, cache: Path) -> Dataset:
+        """The training data at `path`. It may keep derived files in the folder `cache`."""
+
+    def example(self) -> tuple[Scan, dict[str, Tensor]]:
+        """A synthetic scan and each structure's true mask, which `zoo run` shows without an input."""
+        raise NotImplementedError
+
+
+class AnalysisPlugin(Plugin):
+    @abstractmethod
+    def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
+        """The verdict and the measurements."""
+
+
+KINDS: dict[str, type[Plugin]] = {
+    "localizer": LocalizerPlugin,
+    "backbone": BackbonePlugin,
+    "skip": SkipPlugin,
+    "fuser": FuserPlugin,
+    "discriminator": DiscriminatorPlugin,
+    "dataset": DatasetPlugin,
+    "analysis": AnalysisPlugin,
+}

@@ -1,0 +1,1 @@
+"""Training. Nothing that segments a scan imports from here."""

@@ -1,0 +1,56 @@
+"""The paper's losses. Targets are shares of a voxel, from 0 to 1, and every term is a mean over voxels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+_SMALLEST_PROBABILITY = 1e-7
+_DICE_SMOOTHING_VOXELS = 50.0
+
+
+def with_background(labels: Tensor) -> Tensor:
+    """Put the share that no structure takes in front of the channels (batch, channel, ...)."""
+    return torch.cat([(1 - labels.sum(dim=1, keepdim=True)).clamp(min=0), labels], dim=1)
+
+
+def soft_dice(probabilities: Tensor, target: Tensor) -> Tensor:
+    """One minus the Dice of each channel over the whole batch, averaged."""
+    axes = (0, 2, 3, 4)
+    error = (probabilities - target).square().sum(axes)
+    return (error / (probabilities.square().sum(axes) + target.square().sum(axes) + _DICE_SMOOTHING_VOXELS)).mean()
+
+
+def cross_entropy(log_probabilities: Tensor, target: Tensor) -> Tensor:
+    """The paper's l_mce."""
+    return -(log_probabilities * target).sum() * target.shape[1] / target.numel()
+
+
+def localizer_loss(logits: Tensor, labels: Tensor, dice_weight: float = 0.0) -> Tensor:
+    log_probabilities = logits.log_softmax(dim=1)
+    loss = cross_entropy(log_probabilities, with_background(labels))
+    return loss + dice_weight * soft_dice(log_probabilities[:, 1:].exp(), labels) if dice_weight else loss
+
+
+def agent_loss(logits: Tensor, labels: Tensor, dice_weight: float = 0.0) -> Tensor:
+    """The paper's L_s."""
+    loss = binary_cross_entropy_with_logits(logits, labels)
+    return loss + dice_weight * soft_dice(logits.sigmoid(), labels) if dice_weight else loss
+
+
+def _judged_as(logit: Tensor, truth: float) -> Tensor:
+    return binary_cross_entropy_with_logits(logit, torch.full_like(logit, truth))
+
+
+def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
+    """Eq. 1, from the discriminator's logits for the true masks and for the fused ones."""
+    return _judged_as(real, 1) + _judged_as(fake, 0)
+
+
+def collaborative_loss(
+    agent_losses: Sequence[Tensor], fused: Tensor, target: Tensor, fake: Tensor, adversarial_weight: float = 1.0
+) -> Tensor:
+    """Eq. 2: every agent's L_s, L_m on the fused distribution, and the discriminator's opinion of it."""
+    joint_label = cross_entropy(fused.clamp(min=_SMALLEST_PROBABILITY).log(), target)
+    return sum(agent_losses) + joint_label + adversarial_weight * _judged_as(fake, 1)

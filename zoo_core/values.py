@@ -1,0 +1,75 @@
+"""The values that pass between the core and its plugins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from zoo_core.imaging.geometry import Box, Grid
+    from zoo_core.imaging.volume import Volume
+
+View = Literal["whole", "cut", "outside"]
+"""How much of a structure's place lies in the field of view."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An image (X, Y, Z), NaN outside the field of view, and each structure's share of every voxel."""
+
+    image: Tensor
+    labels: Tensor
+    person: str
+
+
+@dataclass(frozen=True)
+class AgentOutput:
+    """One agent's logits (batch, 1, *box.shape), and where they lie in the fused volume."""
+
+    logits: Tensor
+    box: Box
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """A distribution (channel, X, Y, Z) over the background and `names`, in that order."""
+
+    values: Tensor
+    grid: Grid
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What became of one agent's structure. `roi` is on the model grid, and None if none was placed."""
+
+    label: int
+    view: View
+    roi: Box | None = None
+    roi_enlarged: bool = False
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """Label maps on exactly the scan's grid, and what later steps need to judge them."""
+
+    labels: Volume
+    context: Volume
+    """The structures that only the localizer labels, numbered from 1 in the registry's order."""
+    context_names: tuple[str, ...]
+    structures: dict[str, Structure]
+    coarse: Probabilities
+    fine: Probabilities | None
+    model_grid: Grid
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What an analysis makes of a segmentation. A `rejection` is the reason not to trust it."""
+
+    measurements: dict[str, dict[str, float | str | None]]
+    rejection: str | None = None
+    side: str | None = None
+    label_maps: dict[str, Volume] = field(default_factory=dict)
