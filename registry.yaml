@@ -33,7 +33,7 @@ pipelines:
       mirror_axis: 0
       store_as: float16
       localizer:
-        steps: 4000
+        steps: 4500
         batch: 2
         replayed: 1
         patch: [64, 80, 80]
@@ -65,3 +65,64 @@ pipelines:
         hard_masks: true
         dice_weight: 1
         freeze_norms_after: 0
+
+  solo-knee:
+    extends: collab-knee
+    description: The three agents without joint learning (the paper's P1)
+    discriminator: null
+    training: {joint: {steps: 0}}
+
+  coarse-knee:
+    extends: solo-knee
+    description: The localizer alone (the paper's C0)
+    backbone: null
+    skip: null
+    fuser: null
+
+  denseaspp-d1-knee:
+    extends: collab-knee
+    description: DenseASPP at both down-sampled levels of the agents (the paper's D1)
+    backbone:
+      name: denseaspp
+      options: {variant: d1, stem_stride: [1, 2, 2], activation: relu}
+
+  denseaspp-d2-knee:
+    extends: denseaspp-d1-knee
+    description: DenseASPP at the deepest level of the agents (the paper's D2)
+    backbone: {options: {variant: d2}}
+
+  # docs/paper.md says which of these the paper states, and which it leaves open.
+  collab-knee-paper:
+    extends: collab-knee
+    description: P2 with every size, layer and training setting that the paper states; needs a GPU
+    grid: {coarse_spacing_mm: [0.7, 0.73, 0.73]}
+    localizer:
+      options: {widths: [16, 32, 64, 128], convolutions: [1, 2, 3, 3], stem_stride: [1, 1, 1], activation: prelu}
+    backbone:
+      options: {widths: [8, 16, 32], stem_stride: [1, 1, 1], activation: prelu}
+    discriminator:
+      options: {widths: [4, 8, 16, 32, 64], stem_stride: [1, 1, 1], activation: prelu}
+    training:
+      store_as: float32
+      localizer: &whole-volumes
+        steps: 12000
+        batch: 1
+        replayed: 0
+        patch: null
+        optimizer: &adam {method: adam, lr: 0.001, weight_decay: 0}
+        epoch_decay: &decay {factor: 0.95, every_epochs: 10}
+        dice_weight: 0
+        freeze_norms_after: 1
+      shared: {steps: 0}
+      agents: *whole-volumes
+      joint:
+        steps: 12000
+        batch: 1
+        patch: null
+        optimizer: *adam
+        discriminator_optimizer: {method: sgd, lr: 0.0002}
+        epoch_decay: *decay
+        adversarial_weight: 1
+        hard_masks: false
+        dice_weight: 0
+        freeze_norms_after: 1

@@ -1,1 +1,58 @@
-"""The model zoo."""
+"""A plugin-based zoo of collaborative multi-agent segmentation pipelines.
+
+The names below are the public API. Each is imported when first used, so `import zoo_core` is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from zoo_core.errors import InputError, UsageError, ZooError
+
+if TYPE_CHECKING:
+    from zoo_core.catalogue import describe_pipeline, list_pipelines
+    from zoo_core.imaging.reading import read_scan
+    from zoo_core.imaging.volume import Scan, Volume
+    from zoo_core.pipeline import Pipeline, load_pipeline
+    from zoo_core.plugins import list_plugins
+    from zoo_core.running import run, run_example
+    from zoo_core.training.run import train
+
+_MODULES = {
+    "Pipeline": "pipeline",
+    "Scan": "imaging.volume",
+    "Volume": "imaging.volume",
+    "describe_pipeline": "catalogue",
+    "list_pipelines": "catalogue",
+    "list_plugins": "plugins",
+    "load_pipeline": "pipeline",
+    "read_scan": "imaging.reading",
+    "run": "running",
+    "run_example": "running",
+    "train": "training.run",
+}
+__all__ = [
+    "InputError",
+    "Pipeline",
+    "Scan",
+    "UsageError",
+    "Volume",
+    "ZooError",
+    "describe_pipeline",
+    "list_pipelines",
+    "list_plugins",
+    "load_pipeline",
+    "read_scan",
+    "run",
+    "run_example",
+    "train",
+]
+__version__ = "0.1.0"
+
+DEFAULT_PIPELINE = "collab-knee"
+DEFAULT_OUTPUT = "zoo-results"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -46,6 +46,7 @@ class Grids(Settings):
     spacing_mm: Spacing
     coarse_spacing_mm: Spacing
     slice_axis: Literal[0, 1, 2] = 0
+    max_tilt_degrees: NonNegativeFloat = 15.0
     extent_mm: tuple[PositiveFloat, PositiveFloat] = (10.0, 600.0)
 
 

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
+from zoo_core.errors import UsageError
+
 if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor, nn
@@ -110,9 +112,13 @@ class DatasetPlugin(Plugin):
     def open(self, path: Path | None, cache: Path) -> Dataset:
         """The training data at `path`. It may keep derived files in the folder `cache`."""
 
+    def card(self) -> str:
+        """Markdown for the card of weights trained on it: the data, its credit, terms and limits."""
+        return "The data set describes neither its source nor its terms."
+
     def example(self) -> tuple[Scan, dict[str, Tensor]]:
         """A synthetic scan and each structure's true mask, which `zoo run` shows without an input."""
-        raise NotImplementedError
+        raise UsageError("this data set has no example; name a scan")
 
 
 class AnalysisPlugin(Plugin):

@@ -29,7 +29,9 @@ class Networks(nn.Module):
         super().__init__()
         task = _task(config, 1, 1 + len(config.structures), config.grid.coarse_spacing_mm)
         self.localizer = config.localizer.plugin.build(task)
-        self.agents = nn.ModuleDict({name: build_backbone(config) for name in config.agents if config.backbone})
+        self.agents = nn.ModuleDict(
+            {name: build_backbone(config) for name in config.agents if config.backbone}
+        )
         self.fuser = config.fuser.plugin.build(len(config.agents)) if config.fuser else nn.Identity()
 
     def components(self) -> dict[str, nn.Module]:

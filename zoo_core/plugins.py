@@ -20,6 +20,12 @@ class PluginInfo:
     error: str | None = None
 
 
+class _Driver(DriverManager):
+    def list_entry_points(self) -> list[metadata.EntryPoint]:
+        # stevedore's own list comes from a disk cache that can miss a package installed a minute ago.
+        return list(metadata.entry_points(group=self.namespace))
+
+
 @cache
 def installed(kind: str) -> tuple[PluginInfo, ...]:
     """The plugins of one kind, from the packages' metadata alone."""
@@ -43,7 +49,7 @@ def load(kind: str, name: str) -> type[Plugin]:
     """Import one plugin and check that it keeps to its kind's contract."""
     title = f"the {kind} plugin {name!r} of {find(kind, name).package}"
     try:
-        plugin = DriverManager(f"zoo.{kind}", name, invoke_on_load=False).driver
+        plugin = _Driver(f"zoo.{kind}", name, invoke_on_load=False).driver
     except Exception as error:
         raise UsageError(f"{title} fails to import: {one_line(error)}") from error
     if not (isinstance(plugin, type) and issubclass(plugin, KINDS[kind])):

@@ -13,7 +13,6 @@ from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError, one_line
 from zoo_core.schema import Settings, validate
 
-DEFAULT_PIPELINE = "collab-knee"
 Overrides = Mapping[str, Any]
 
 

@@ -53,7 +53,7 @@ class Component(Settings, Generic[P]):
 
     kind: ClassVar[str]
     name: str
-    options: dict[str, Any] = {}  # noqa: RUF012
+    options: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -40,6 +40,12 @@ class Probabilities:
     grid: Grid
     names: tuple[str, ...]
 
+    @property
+    def confidence(self) -> float:
+        """The mean probability of the likeliest structure, weighted by that probability; 0 if none."""
+        best = self.values[1:].amax(dim=0)
+        return float(best.square().sum() / best.sum().clamp(min=1))
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -61,6 +67,7 @@ class Segmentation:
     context_names: tuple[str, ...]
     structures: dict[str, Structure]
     coarse: Probabilities
+    scheme: str
     fine: Probabilities | None
     model_grid: Grid
 

@@ -127,6 +127,16 @@ class Grid:
         shape = np.maximum(1, np.floor(self.shape / ratio + 0.499))
         return self._along(self.affine[:3, :3] * ratio, shape, self.centre)
 
+    @property
+    def tilt_degrees(self) -> float:
+        """The largest angle between one of its axes and the world's axis of the same number."""
+        return float(np.degrees(np.arccos(np.clip(np.diag(self.affine)[:3] / self.spacing, -1, 1))).max())
+
+    def upright(self) -> Grid:
+        """A grid of 1 mm along the world's axes that covers this one."""
+        extent = np.abs(self.affine[:3, :3]) @ self.shape
+        return Grid.centred(_ints(np.ceil(extent - 1e-3)), (1, 1, 1), self.centre)
+
     def covering(self, other: Grid) -> Box:
         """The smallest box on this grid that covers all of `other`."""
         corners = list(itertools.product(*((-0.5, size - 0.5) for size in other.shape)))

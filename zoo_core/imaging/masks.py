@@ -34,7 +34,7 @@ def dilate(mask: np.ndarray, millimetres: float, grid: Grid) -> np.ndarray:
     return ndimage.maximum_filter(mask, 2 * np.round(millimetres / grid.spacing).astype(int) + 1)
 
 
-def area_on_border_mm2(mask: np.ndarray, grid: Grid) -> float:
-    """The area over which `mask` touches the six faces of its grid."""
-    faces = (np.moveaxis(mask, axis, 0)[[0, -1]].sum() / grid.spacing[axis] for axis in range(3))
+def area_on_border_mm2(labels: np.ndarray, grid: Grid, label: int = True) -> float:
+    """The area over which a mask, or one label of a map, touches the six faces of its grid."""
+    faces = ((np.moveaxis(labels, axis, 0)[[0, -1]] == label).sum() / grid.spacing[axis] for axis in range(3))
     return float(sum(faces) * grid.voxel_mm3)

@@ -33,11 +33,11 @@ def apply_per_axis(values: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
 
 
 def resample(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -> Tensor:
-    """Read `values` (..., X, Y, Z) on `target`, whose axes run the same ways as those of `source`."""
+    """Read `values` (..., X, Y, Z) on `target`, with `outside` where `source` has none."""
     mapping = np.linalg.solve(source.affine, target.affine)
     scales = np.diag(mapping)[:3]
     if not np.allclose(mapping[:3, :3], np.diag(scales), atol=1e-4):
-        raise ValueError("the two grids do not share their axes")
+        return _resample_obliquely(values, source, target, outside)
     seen, read, matrices = [], [], []
     for scale, offset, count, size in zip(scales, mapping[:3, 3], target.shape, source.shape, strict=False):
         positions = np.round(offset + scale * np.arange(count), 4)
@@ -53,6 +53,24 @@ def resample(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -
     start, stop = zip(*seen, strict=True)
     result = apply_per_axis(values[(..., *read)], matrices)
     return crop(result, target.box.relative_to(Box(start, stop)), outside)
+
+
+def _resample_obliquely(values: Tensor, source: Grid, target: Grid, outside: float) -> Tensor:
+    if (source.spacing < target.spacing.min() / 1.5).any():  # interpolation alone would alias
+        averaged = source.respaced(np.maximum(source.spacing, target.spacing.min() / 1.5))
+        values, source = resample(values, source, averaged), averaged
+    mapping = np.linalg.solve(source.affine, target.affine)[:3]
+    mapping[:, 3] += 0.5
+    mapping *= 2 / np.array(source.shape)[:, None]
+    mapping[:, 3] -= 1  # now from -1 to 1 across the source
+    steps = torch.from_numpy(mapping[::-1].T.copy()).to(values)
+    x, y, z = (torch.arange(size).to(values)[:, None] * steps[axis] for axis, size in enumerate(target.shape))
+    where = (x + steps[3])[:, None, None] + y[:, None] + z
+    flat = values.reshape(1, -1, *source.shape)
+    result = functional.grid_sample(flat, where[None], padding_mode="border", align_corners=False)
+    return result.masked_fill_(where.abs_().amax(dim=-1) > 1, outside).reshape(
+        *values.shape[:-3], *target.shape
+    )
 
 
 def crop(values: Tensor, box: Box, outside: float = 0.0) -> Tensor:

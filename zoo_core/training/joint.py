@@ -90,7 +90,9 @@ class JointStage(Stage):
             for sample in (sample for sample in samples if any(sample.rois)):
                 outputs, fused = self._fuse(sample)
                 own = [
-                    agent_loss(output.logits, crop(sample.target[:, [label]], output.box), self.joint.dice_weight)
+                    agent_loss(
+                        output.logits, crop(sample.target[:, [label]], output.box), self.joint.dice_weight
+                    )
                     for label, output in enumerate(outputs, start=1)
                     if output
                 ]

@@ -64,19 +64,25 @@ class Progress:
             torch.save(state, file)
             file.flush()
             os.fsync(file.fileno())
-        means = {key: sum(row[key] for row in self._unlogged) / len(self._unlogged) for key in self._unlogged[0]}
+        means = {
+            key: sum(row[key] for row in self._unlogged) / len(self._unlogged) for key in self._unlogged[0]
+        }
         with self.log.open("a") as log:
             print(json.dumps({"step": self.step, "losses": means}), file=log)
         self._unlogged.clear()
 
     def run(self) -> None:
         training, name, saved = self.stage.config.training, self.stage.name, time.monotonic()
-        with tqdm(desc=name, total=self.stage.settings.steps, initial=self.step, unit="step", mininterval=1) as bar:
+        with tqdm(
+            desc=name, total=self.stage.settings.steps, initial=self.step, unit="step", mininterval=1
+        ) as bar:
             while not self.finished:
                 torch.manual_seed(seeded(training.seed, f"{name} torch", self.step).integers(2**31))
                 losses = self.stage.step(self.step)
                 if not all(map(math.isfinite, losses.values())):
-                    raise ZooError(f"the loss of the {name} stage is not finite at step {self.step}: {losses}")
+                    raise ZooError(
+                        f"the loss of the {name} stage is not finite at step {self.step}: {losses}"
+                    )
                 self.step += 1
                 self._unlogged.append(losses)
                 bar.set_postfix(losses, refresh=False)

@@ -19,7 +19,9 @@ def soft_dice(probabilities: Tensor, target: Tensor) -> Tensor:
     """One minus the Dice of each channel over the whole batch, averaged."""
     axes = (0, 2, 3, 4)
     error = (probabilities - target).square().sum(axes)
-    return (error / (probabilities.square().sum(axes) + target.square().sum(axes) + _DICE_SMOOTHING_VOXELS)).mean()
+    return (
+        error / (probabilities.square().sum(axes) + target.square().sum(axes) + _DICE_SMOOTHING_VOXELS)
+    ).mean()
 
 
 def cross_entropy(log_probabilities: Tensor, target: Tensor) -> Tensor:
@@ -49,7 +51,11 @@ def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
 
 
 def collaborative_loss(
-    agent_losses: Sequence[Tensor], fused: Tensor, target: Tensor, fake: Tensor, adversarial_weight: float = 1.0
+    agent_losses: Sequence[Tensor],
+    fused: Tensor,
+    target: Tensor,
+    fake: Tensor,
+    adversarial_weight: float = 1.0,
 ) -> Tensor:
     """Eq. 2: every agent's L_s, L_m on the fused distribution, and the discriminator's opinion of it."""
     joint_label = cross_entropy(fused.clamp(min=_SMALLEST_PROBABILITY).log(), target)

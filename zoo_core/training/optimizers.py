@@ -46,7 +46,9 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 class Solver:
     """The optimizers of one network. The learning rate is a function of the step, so it needs no state."""
 
-    def __init__(self, network: nn.Module, settings: config.Optimizer, stage: config.Stage, epoch: int) -> None:
+    def __init__(
+        self, network: nn.Module, settings: config.Optimizer, stage: config.Stage, epoch: int
+    ) -> None:
         self._lr, self._stage, self._epoch = settings.lr, stage, epoch
         parameters = list(network.parameters())
         self.optimizers: list[torch.optim.Optimizer]

@@ -22,7 +22,9 @@ def seeded(seed: int, purpose: str, index: int) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), index])
 
 
-def window(scene: Scene, grid: Grid, shape: Sequence[int], focus: Sequence[str], rng: np.random.Generator) -> Box:
+def window(
+    scene: Scene, grid: Grid, shape: Sequence[int], focus: Sequence[str], rng: np.random.Generator
+) -> Box:
     """A box on `grid` near a random point of one of the `focus` structures, with its centre in view."""
     points = scene.points(focus[rng.integers(len(focus))])
     centre = grid.to_index(rng.choice(points)) if len(points) else rng.uniform(0, grid.shape)

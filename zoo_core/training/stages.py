@@ -92,7 +92,9 @@ class LocalizerStage(_Supervised):
     loss = staticmethod(localizer_loss)
 
     def enrol(self) -> None:
-        self.teach(self.name, self.networks.localizer, self.config.grid.coarse_spacing_mm, self.config.structures)
+        self.teach(
+            self.name, self.networks.localizer, self.config.grid.coarse_spacing_mm, self.config.structures
+        )
 
 
 class SharedStage(_Supervised):

@@ -31,6 +31,9 @@ class RenderedLabelMaps(DatasetPlugin):
             raise UsageError("name the folder of label maps with --data")
         return RenderedKnees(load_anatomies(find_label_maps(path, "train"), self.scheme, cache))
 
+    def card(self) -> str:
+        return Path(__file__).with_name(f"card-{self.scheme}.md").read_text(encoding="utf-8")
+
 
 class Phantoms(DatasetPlugin):
     """Procedural knees that need no files: for trying things out, not for real scans."""
@@ -45,13 +48,16 @@ class Phantoms(DatasetPlugin):
 
         if path is not None:
             raise UsageError("the knee-phantom data set reads no files; leave out --data")
-        return RenderedKnees([phantom_anatomy(seed + 1, self.spacing_mm) for seed in range(self.count)])
+        return RenderedKnees([phantom_anatomy(seed + 1) for seed in range(self.count)])
+
+    def card(self) -> str:
+        return "Procedural phantoms only. These weights are of no use on real scans."
 
     def example(self) -> tuple[Scan, dict[str, Tensor]]:
         from zoo_plugins.knee.phantom import phantom_anatomy
         from zoo_plugins.knee.rendering.scene import dess_like_scan
 
-        return dess_like_scan(phantom_anatomy(0, self.spacing_mm), seed=0, spacing=self.spacing_mm)
+        return dess_like_scan(phantom_anatomy(0), seed=0, spacing=self.spacing_mm)
 
 
 class KneeAnalysis(AnalysisPlugin):

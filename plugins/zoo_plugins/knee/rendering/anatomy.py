@@ -30,7 +30,9 @@ def distance_field(share: Tensor) -> Tensor:
     grid = Grid.centred(share.shape, [FIELD_SPACING_MM] * 3)
     sparse = grid.respaced([2 * FIELD_SPACING_MM] * 3)
     sparse = sparse.crop(sparse.box.grow(1))
-    seed = functional.pad(resample(near, grid, sparse)[None, 1:-1, 1:-1, 1:-1], (1,) * 6, "replicate")[0].numpy()
+    seed = functional.pad(resample(near, grid, sparse)[None, 1:-1, 1:-1, 1:-1], (1,) * 6, "replicate")[
+        0
+    ].numpy()
     pieces, count = ndimage.label(seed < 0)
     if not count:
         raise InputError("one of its bones is too small to have a shape")

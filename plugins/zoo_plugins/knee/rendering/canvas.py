@@ -29,6 +29,7 @@ class Canvas:
         self.x, self.y, self.z = position
         self.rng = np.random.default_rng(seed)
         self.voxel_mm = float(np.prod(grid.spacing) ** (1 / 3))
+        self._spacing = grid.spacing
         self._axes = world_axes(grid)
         self._lattice = torch.from_numpy(self.rng.standard_normal((_PERIOD,) * 3, dtype=np.float32))
 
@@ -46,7 +47,9 @@ class Canvas:
             cell = axis / (size_mm * factor) + self.between(0, _PERIOD)
             offset = (cell[:, None] - np.arange(_PERIOD) + _PERIOD / 2) % _PERIOD - _PERIOD / 2
             weights = np.exp(-(offset**2) * 1.2) * (np.abs(offset) < 3)
-            weights *= min(1, size_mm * factor / self.voxel_mm) ** 0.5 / np.linalg.norm(weights, axis=1)[:, None]
+            weights *= (
+                min(1, size_mm * factor / self.voxel_mm) ** 0.5 / np.linalg.norm(weights, axis=1)[:, None]
+            )
             matrices.append(torch.from_numpy(weights).float())
         return apply_per_axis(self._lattice, matrices)
 
@@ -58,12 +61,18 @@ class Canvas:
         """The share of each voxel in a layer about the surface where `distance` is 0."""
         return (self.inside(distance - thickness_mm / 2) - self.inside(distance + thickness_mm / 2)).relu_()
 
+    def slope(self, values: Tensor, axis: int) -> Tensor:
+        """The change per millimetre along one of the scanner's axes."""
+        return values.diff(dim=axis, append=values.narrow(axis, -1, 1)).div_(self._spacing[axis])
+
     def rod(self, start: ArrayLike, end: ArrayLike, radius_mm: float, width: float = 1.0) -> Tensor:
         """The signed distance to a rod with round ends that is `width` times wider from side to side."""
         first, step = np.asarray(start, float), np.subtract(end, start) / (width, 1, 1)
         offsets = [(self.x - first[0]) / width, self.y - first[1], self.z - first[2]]
         along = sum_of(offsets, step / (step @ step)).clamp_(0, 1)
-        squares = [offset.sub_(along, alpha=part).square_() for offset, part in zip(offsets, step, strict=True)]
+        squares = [
+            offset.sub_(along, alpha=part).square_() for offset, part in zip(offsets, step, strict=True)
+        ]
         return sum_of(squares, (1, 1, 1)).sqrt_().sub_(radius_mm)
 
 

@@ -65,7 +65,9 @@ def _joint_space(
     pouch = (coated[0] - c.between(3, 9)).abs() - c.between(-2, 3) - 1.2 * pools + 0.4 * patches
     pouch += ((28 - c.z).relu() + (c.z - 85).relu() + (12 - c.y).relu()) * 0.4
     fluid = torch.minimum(torch.minimum(film, gaps), pouch)
-    capsule = torch.minimum(fluid, surface + 1.5 * (1 - covered)) - c.sometimes(0.7, 0.2, 1.4) * (1 + 0.5 * patches)
+    capsule = torch.minimum(fluid, surface + 1.5 * (1 - covered)) - c.sometimes(0.7, 0.2, 1.4) * (
+        1 + 0.5 * patches
+    )
     mix(image, c.between(signal.tendon, 0.6), c.inside(capsule))
     wet = c.inside(fluid) * (surface - fluid).mul(3).clamp_(0, 1)
     mix(image, signal.fluid * (1 + c.between(0, 0.12) * patches), wet)
@@ -86,20 +88,29 @@ def _cartilage(
     """Darker towards the bone, by an amount that changes along the plate as its fibres turn."""
     deep = (-surface / (to_bone - surface).clamp(min=0.3)).clamp_(0.01, 1)
     turning = c.noise(c.between(10, 20))
-    loss = (signal.deep_loss * (1 + 0.35 * turning)).clamp_(0, 0.92) * (deep.log_() * c.between(0.8, 3)).exp_()
+    loss = (signal.deep_loss * (1 + 0.35 * turning)).clamp_(0, 0.92) * (
+        deep.log_() * c.between(0.8, 3)
+    ).exp_()
     texture = 1 + c.between(0, 0.06) * grain + c.between(0.02, 0.11) * patches - c.between(0, 0.1) * turning
     lamina = c.sheet(surface, 0.5) * c.sometimes(0.45, 0.1, 0.9)
     return (1 + 0.2 * signal.deep_loss) * (1 - loss) * texture * (1 - lamina)
 
 
-def _bone(c: Canvas, signal: Contrast, bone: Tensor, thickness: Tensor, grain: Tensor, patches: Tensor) -> Tensor:
+def _bone(
+    c: Canvas, signal: Contrast, bone: Tensor, thickness: Tensor, grain: Tensor, patches: Tensor
+) -> Tensor:
     marrow = signal.marrow * (1 + c.between(0.03, 0.22) * grain + c.between(0, 0.12) * patches)
-    lesions = ((c.noise(c.between(7, 16)) + 0.25 * patches - c.between(0.8, 2)) * c.between(0.7, 4)).clamp_(0, 1)
+    lesions = ((c.noise(c.between(7, 16)) + 0.25 * patches - c.between(0.8, 2)) * c.between(0.7, 4)).clamp_(
+        0, 1
+    )
     mix(marrow, signal.fluid * (0.75 + 0.1 * grain), lesions * c.sometimes(0.45, 0.2, 1))
     growth_plates = (c.z - c.between(5, 9)).abs() - c.between(20, 26) + 2.5 * c.noise(14)
     mix(marrow, signal.strands, c.sheet(growth_plates, c.sometimes(0.5, 0.2, 0.9)))
     shaft = ((c.z - 10).abs() - 42).clamp(0, 40) * c.between(0.04, 0.12)
     cortex = c.between(0.2, 1.0) + 0.15 * patches + shaft + c.between(0, 0.4) * thickness.clamp(0, 1)
+    # Chemical shift moves fatty marrow along the read-out, so the dark line is thick on one side only.
+    axis, shift = int(c.rng.integers(1, 3)), c.between(-1, 1) * (1.2 if signal.marrow > 1 else 0.3)
+    cortex += shift * c.slope(bone, axis)
     # Only the part of a voxel that is bone is divided between marrow and cortex.
     share = c.inside(bone + cortex.relu_()) / c.inside(bone).clamp_(min=1e-3)
     return mix(torch.full_like(marrow, c.between(0, 0.12)), marrow, share)

@@ -49,12 +49,16 @@ def _depth_under_skin(c: Canvas, knee: Anatomy, clearance: Tensor, drift: Tensor
     return torch.maximum(torch.maximum(limb, other_leg), c.between(4, 10) - clearance) + 1.2 * drift
 
 
-def _muscles(c: Canvas, image: Tensor, signal: Contrast, depth: Tensor, clearance: Tensor, grain: Tensor) -> None:
+def _muscles(
+    c: Canvas, image: Tensor, signal: Contrast, depth: Tensor, clearance: Tensor, grain: Tensor
+) -> None:
     """Calf and hamstrings behind the joint, where they touch the condyles, and the vasti above it."""
     slant = (1, 1, c.between(1.5, 3))
     behind = (c.y + c.between(8, 24) + 0.5 * (c.z + 15).clamp(max=0)) / 12
     above = (c.between(45, 75) - c.z + 0.3 * c.y) / 15
-    region = torch.minimum(behind, above).clamp(min=-c.between(0.4, 2)) + 0.8 * c.noise(c.between(10, 22), slant)
+    region = torch.minimum(behind, above).clamp(min=-c.between(0.4, 2)) + 0.8 * c.noise(
+        c.between(10, 22), slant
+    )
     edge = torch.maximum(region * 8, torch.maximum(c.between(3, 16) - depth, c.between(-1, 2.5) - clearance))
     bellies, size = c.noise(20, slant), c.between(3, 8)
     muscle = signal.muscle * (1 + c.between(0.02, 0.1) * grain + c.between(0, 0.1) * bellies.sign())
@@ -66,7 +70,9 @@ def _muscles(c: Canvas, image: Tensor, signal: Contrast, depth: Tensor, clearanc
     mix(image, signal.tendon, c.sheet(edge, c.sometimes(0.5, 0.2, 1)))
 
 
-def _ligaments(c: Canvas, image: Tensor, knee: Anatomy, signal: Contrast, grain: Tensor, wobble: Tensor) -> None:
+def _ligaments(
+    c: Canvas, image: Tensor, knee: Anatomy, signal: Contrast, grain: Tensor, wobble: Tensor
+) -> None:
     patella, tibia = knee.points["patella"], knee.points["tibia"]
     middle, low, high = patella.mean(axis=0), patella[:, 2].min(), patella[:, 2].max()
     shin = tibia[tibia[:, 2] < max(-25, tibia[:, 2].min() + 5)]
@@ -90,7 +96,9 @@ def _ligaments(c: Canvas, image: Tensor, knee: Anatomy, signal: Contrast, grain:
     mix(image, signal.tendon * (1 + 0.2 * grain), c.inside(tendons))
 
 
-def _fibula(c: Canvas, image: Tensor, knee: Anatomy, signal: Contrast, tibia: Tensor, grain: Tensor) -> Tensor:
+def _fibula(
+    c: Canvas, image: Tensor, knee: Anatomy, signal: Contrast, tibia: Tensor, grain: Tensor
+) -> Tensor:
     """The fibula, with the cartilage of its joint with the tibia, which is none of the three."""
     wide, deep = knee.plateau_radii
     head = np.array([c.rng.choice([-1, 1]) * wide * c.between(0.6, 0.85), -deep * c.between(0.7, 1), 0])

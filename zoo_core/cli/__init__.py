@@ -1,0 +1,49 @@
+"""The `zoo` command. Each subcommand is a module with `declare(parser)` and `execute(arguments)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import zoo_core
+from zoo_core.cli import listing, plugins, run, show, train
+from zoo_core.errors import UsageError, ZooError, one_line
+
+_COMMANDS = {"run": run, "train": train, "list": listing, "show": show, "plugins": plugins}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="zoo", description="Segment 3D scans with collaborating agents.")
+    parser.add_argument("--version", action="version", version=f"zoo {zoo_core.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.declare(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status: 0 all done, 1 some case failed or was rejected, 2 wrong usage."""
+    arguments = _parser().parse_args(argv)
+    try:
+        status = arguments.execute(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        return 141
+    except (ZooError, OSError) as error:
+        print(f"zoo: {one_line(error)}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("zoo: interrupted", file=sys.stderr)
+        return 130
+
+
+def console() -> NoReturn:
+    # Huge pages spare large tensors most of their page faults. torch reads this when it is imported.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    status = main()
+    sys.stderr.flush()
+    os._exit(status)  # every file is closed, and tearing torch down would take a second

@@ -1,0 +1,1 @@
+"""What `zoo run` writes: a folder for each case, and the table of them all."""

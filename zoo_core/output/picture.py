@@ -1,0 +1,63 @@
+"""Three planes of a scan, with the outlines of its labels."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
+
+from zoo_core.imaging.volume import Volume
+
+_PANEL = 560  # pixels along the longest side of the field of view
+_MARGIN = 30
+_COLOURS = ((255, 80, 70), (60, 225, 110), (80, 170, 255), (255, 215, 60), (230, 110, 255), (70, 235, 235))
+# The letters at a panel's left and top edges. The patient's right is on the left, as radiologists look.
+_PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))
+
+
+def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Image.Image:
+    """Each plane is the slice that shows the most of the most labels."""
+    image, labels = image.canonical(), labels.canonical()
+    extent = image.grid.spacing * image.grid.shape
+    pixels = np.maximum(1, np.round(extent * _PANEL / extent.max())).astype(int)
+    colours = {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(names)}
+    found = np.unravel_index(np.flatnonzero(labels.voxels != 0), labels.voxels.shape)
+    values = labels.voxels[found]
+    sample = image.voxels[::4, ::4, ::4]
+    window = np.percentile(sample[np.isfinite(sample)].astype(float), [0.5, 99.3])
+
+    sizes = [tuple(np.delete(pixels, axis).tolist()) for axis in range(3)]
+    picture = Image.new("RGB", (sum(width + _MARGIN for width, _ in sizes) + _MARGIN, _PANEL + 2 * _MARGIN))
+    draw, font, left = ImageDraw.Draw(picture), ImageFont.load_default(16), _MARGIN
+    for axis, ((width, height), (plane, at_left, at_top)) in enumerate(zip(sizes, _PLANES, strict=True)):
+        count = image.voxels.shape[axis]
+        score = sum(np.sqrt(np.bincount(found[axis][values == label], minlength=count)) for label in names)
+        index = int(np.argmax(score)) if values.size else count // 2
+        grey, marks = (np.moveaxis(v.voxels, axis, 0)[index].T[::-1, ::-1] for v in (image, labels))
+        top = _MARGIN + (_PANEL - height) // 2
+        picture.paste(
+            _panel(np.interp(np.nan_to_num(grey), window, (0, 255)), marks, colours, (width, height)),
+            (left, top),
+        )
+        draw.text((left + 2, 7), plane, "white", font)
+        draw.text((left + width / 2, top + 4), at_top, "white", font, "mt")
+        draw.text((left + 4, top + height / 2), at_left, "white", font, "lm")
+        left += width + _MARGIN
+    position = float(_MARGIN)
+    for label, name in names.items():
+        draw.text((position, _PANEL + _MARGIN + 5), name, colours[label], font)
+        position += font.getlength(name) + 24
+    return picture
+
+
+def _panel(
+    grey: np.ndarray, labels: np.ndarray, colours: Mapping[int, tuple[int, int, int]], size: tuple[int, int]
+) -> Image.Image:
+    def enlarged(values: np.ndarray) -> Image.Image:
+        return Image.fromarray(values.astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
+
+    panel = np.array(enlarged(grey).convert("RGB"))
+    for label, colour in colours.items():
+        mask = np.array(enlarged((labels == label) * 255)) > 127
+        panel[mask & ~ndimage.binary_erosion(mask)] = colour
+    return Image.fromarray(panel)

@@ -1,0 +1,158 @@
+"""Segmenting a scan: localize, place the ROIs, run the agents, fuse, and return to the scan's grid."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo_core import DEFAULT_PIPELINE
+from zoo_core.catalogue import PathLike, resolve
+from zoo_core.config import PipelineConfig
+from zoo_core.errors import InputError, UsageError
+from zoo_core.imaging.geometry import Box, Grid
+from zoo_core.imaging.reading import read_scan
+from zoo_core.imaging.resample import crop, resample
+from zoo_core.imaging.volume import Scan, Volume
+from zoo_core.labelling import context_labels, structure_labels, structure_status
+from zoo_core.networks import Networks
+from zoo_core.placement import Roi, find_context, place_rois
+from zoo_core.preprocessing import normalise
+from zoo_core.registry import Overrides
+from zoo_core.runtime import channels_last, fold_norms, has_bfloat16, pick_device
+from zoo_core.values import AgentOutput, Findings, Probabilities, Segmentation
+from zoo_core.weights import load_weights
+
+_RULED_OUT = -30.0  # a logit
+
+
+class Pipeline:
+    """Networks ready for inference. `fast` folds norms, and uses channels-last and bfloat16 hardware."""
+
+    def __init__(
+        self,
+        name: str,
+        config: PipelineConfig,
+        networks: Networks,
+        hashes: Mapping[str, str],
+        device: str = "auto",
+        fast: bool = True,
+    ) -> None:
+        self.name, self.config, self.hashes = name, config, dict(hashes)
+        self.device = pick_device(device)
+        self.dtype = torch.bfloat16 if fast and has_bfloat16(self.device) else torch.float32
+        self.networks = networks.eval().to(self.device)
+        if fast:
+            channels_last(fold_norms(self.networks))
+
+    @torch.inference_mode()
+    def segment(self, source: PathLike | Volume | Scan) -> Segmentation:
+        """Label a NIfTI file, a DICOM folder, or an image in memory."""
+        scan = source if isinstance(source, Scan | Volume) else read_scan(source)
+        volume = scan.volume if isinstance(scan, Scan) else scan
+        upright = volume.canonical()
+        image, source_grid = self._checked(upright), upright.grid
+
+        frame, coarse = self._localize(image, source_grid)
+        grid = frame.respaced(self.config.grid.spacing_mm)
+        context = find_context(coarse, self.config)
+        rois = place_rois(coarse, context, self.config, grid)
+        fine = self._run_agents(image, source_grid, coarse, rois, grid) if self.networks.agents else None
+
+        labels = structure_labels(fine or _agents_part(coarse, rois), source_grid, self.config)
+        around = context_labels(coarse, context, source_grid, self.config)
+        around *= labels == 0
+        return Segmentation(
+            labels=replace(upright, voxels=labels).oriented_like(volume),
+            context=replace(upright, voxels=around).oriented_like(volume),
+            context_names=self.config.context,
+            structures=structure_status(labels, source_grid, rois, self.config),
+            coarse=coarse,
+            scheme=self.config.scheme,
+            fine=fine,
+            model_grid=grid,
+        )
+
+    def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
+        """The verdict and measurements of the pipeline's analysis plugin."""
+        return (
+            self.config.analysis.plugin.analyse(scan, segmentation) if self.config.analysis else Findings({})
+        )
+
+    def _checked(self, volume: Volume) -> Tensor:
+        extent, (least, most) = volume.grid.spacing * volume.grid.shape, self.config.grid.extent_mm
+        if extent.min() < least or extent.max() > most:
+            size = "×".join(f"{side:.4g}" for side in extent)
+            raise InputError(
+                f"its field of view is {size} mm, but each side must be {least:g} to {most:g} mm"
+            )
+        image = torch.from_numpy(np.array(volume.voxels, np.float32, order="K")).nan_to_num_(0.0, 0.0, 0.0)
+        image = image.contiguous()
+        if (darkest := image.min()) == image.max():
+            raise InputError(f"the image is blank: every voxel is {darkest.item():g}")
+        return image
+
+    def _predict(self, network: nn.Module, image: Tensor) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            return network(normalise(image)[None, None].to(self.device)).float()
+
+    def _localize(self, image: Tensor, source: Grid) -> tuple[Grid, Probabilities]:
+        """The grid along whose axes the networks work, and the localizer's output.
+
+        Slices are mostly planned along the anatomy, so the scan's own axes come first. Those of a steeply
+        oblique scan may not be: the scanner's are tried too, and the localizer's confidence decides.
+        """
+        tried = []
+        steep = source.tilt_degrees > self.config.grid.max_tilt_degrees
+        for frame in (source, source.upright()) if steep else (source,):
+            grid = frame.respaced(self.config.grid.coarse_spacing_mm)
+            logits = self._predict(self.networks.localizer, resample(image, source, grid, torch.nan))
+            tried.append((frame, Probabilities(logits[0].softmax(dim=0).cpu(), grid, self.config.structures)))
+        return max(tried, key=lambda attempt: attempt[1].confidence) if steep else tried[0]
+
+    def _run_agents(
+        self, image: Tensor, source: Grid, coarse: Probabilities, rois: Mapping[str, Roi | None], grid: Grid
+    ) -> Probabilities | None:
+        placed = {name: roi for name, roi in rois.items() if roi}
+        if not placed:
+            return None
+        joint = Box.hull(roi.support_box for roi in placed.values())
+        outputs = {}
+        for name, roi in placed.items():
+            patch = resample(image, source, grid.crop(roi.box), torch.nan)
+            logits = crop(
+                self._predict(self.networks.agents[name], patch), roi.support_box.relative_to(roi.box)
+            )
+            allowed = resample(torch.from_numpy(roi.support).float(), coarse.grid, grid.crop(roi.support_box))
+            logits = logits.masked_fill(allowed.to(self.device) < 0.5, _RULED_OUT)
+            outputs[name] = AgentOutput(logits, roi.support_box.relative_to(joint))
+        fused = self.networks.fuser([outputs.get(name) for name in rois], joint.shape)
+        return Probabilities(fused[0].cpu(), grid.crop(joint), tuple(rois))
+
+
+def _agents_part(coarse: Probabilities, rois: Mapping[str, Roi | None]) -> Probabilities:
+    """The localizer's own answer for the agents' structures, each where its agent would have looked."""
+    channels = zip(coarse.values[1:], rois.values(), strict=False)
+    values = torch.stack([p * torch.from_numpy(roi.support) if roi else p * 0 for p, roi in channels])
+    return Probabilities(torch.cat([1 - values.sum(dim=0, keepdim=True), values]), coarse.grid, tuple(rois))
+
+
+def load_pipeline(
+    pipeline: PathLike = DEFAULT_PIPELINE,
+    overrides: Overrides | None = None,
+    device: str = "auto",
+    fast: bool = True,
+) -> Pipeline:
+    """Load a pipeline of the registry by name, or the folder of a finished training run."""
+    listing = resolve(pipeline, overrides)
+    if listing.folder is None:
+        raise UsageError(
+            f"{listing.name} has no weights; train it with: zoo train --pipeline {listing.name} "
+            "--data DATA --output RUN, then use --pipeline RUN"
+        )
+    with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the caller's seed
+        networks = Networks(listing.config)
+    return Pipeline(
+        listing.name, listing.config, networks, load_weights(listing.folder, networks), device, fast
+    )
