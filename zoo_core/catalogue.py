@@ -30,7 +30,9 @@ def resolve(pipeline: PathLike, overrides: Overrides | None = None) -> Listing:
         manifest = read_manifest(Path(pipeline))
         return Listing(manifest.name, override(manifest.pipeline, overrides), Path(pipeline))
     entry = registry.entry(str(pipeline))
-    return Listing(entry.name, override(entry.config, overrides), entry.weights and _bundled(entry.weights))
+    return Listing(
+        entry.name, override(entry.config, overrides), _bundled(entry.weights) if entry.weights else None
+    )
 
 
 def _bundled(weights: Weights) -> Path:

@@ -37,7 +37,7 @@ def run(
     on_result: Callable[[Result], object] = _quiet,
     progress: Progress = _quiet,
 ) -> list[Result]:
-    """Write `output/<case>/` for each scan in `inputs`, and `cohort.csv`. A case that fails stops no other."""
+    """Write `output/<case>/` for each scan in `inputs`, and `cohort.csv`. A failed case stops no other."""
     cases = find_cases([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     folder = _usable(Path(output))
     check_cohort(folder)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +39,7 @@ class Box:
     @classmethod
     def around(cls, mask: np.ndarray) -> Box | None:
         """The smallest box that holds every true voxel; None if there is none."""
-        plane = mask.any(axis=0)
+        plane = np.asarray(mask.any(axis=0))
         if not plane.any():
             return None
         used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(1), plane.any(0))]
@@ -68,9 +69,10 @@ class Box:
         return Box(_ints(np.subtract(self.start, other.start)), _ints(np.subtract(self.stop, other.start)))
 
     @property
-    def slices(self) -> tuple[slice, ...]:
-        """An index for an array that holds the whole box."""
-        return tuple(map(slice, self.start, self.stop))
+    def slices(self) -> tuple[EllipsisType, slice, slice, slice]:
+        """An index for an array (..., X, Y, Z) that holds the whole box."""
+        x, y, z = map(slice, self.start, self.stop)
+        return ..., x, y, z
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ def resample(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -
         matrices.append(None if torch.equal(weights, torch.eye(len(weights))) else weights)
         seen.append((int(inside[0]), int(inside[-1]) + 1))
     start, stop = zip(*seen, strict=True)
-    result = apply_per_axis(values[(..., *read)], matrices)
+    result = apply_per_axis(values[..., read[0], read[1], read[2]], matrices)
     return crop(result, target.box.relative_to(Box(start, stop)), outside)
 
 
@@ -78,7 +78,7 @@ def crop(values: Tensor, box: Box, outside: float = 0.0) -> Tensor:
     inside = box.intersect(Box.of(values.shape[-3:]))
     if inside is None:
         return values.new_full((*values.shape[:-3], *box.shape), outside)
-    part = values[(..., *inside.slices)]
+    part = values[inside.slices]
     if inside == box:
         return part
     margins = zip(np.subtract(inside.start, box.start), np.subtract(box.stop, inside.stop), strict=True)

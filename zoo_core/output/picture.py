@@ -1,6 +1,6 @@
 """Three planes of a scan, with the outlines of its labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -16,7 +16,7 @@ _PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))
 
 
 def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Image.Image:
-    """Each plane is the slice that shows the most of the most labels."""
+    """Each plane is a slice that cuts across as many of the labels as can be."""
     image, labels = image.canonical(), labels.canonical()
     extent = image.grid.spacing * image.grid.shape
     pixels = np.maximum(1, np.round(extent * _PANEL / extent.max())).astype(int)
@@ -30,9 +30,10 @@ def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Ima
     picture = Image.new("RGB", (sum(width + _MARGIN for width, _ in sizes) + _MARGIN, _PANEL + 2 * _MARGIN))
     draw, font, left = ImageDraw.Draw(picture), ImageFont.load_default(16), _MARGIN
     for axis, ((width, height), (plane, at_left, at_top)) in enumerate(zip(sizes, _PLANES, strict=True)):
-        count = image.voxels.shape[axis]
-        score = sum(np.sqrt(np.bincount(found[axis][values == label], minlength=count)) for label in names)
-        index = int(np.argmax(score)) if values.size else count // 2
+        areas = [
+            np.bincount(found[axis][values == label], minlength=image.grid.shape[axis]) for label in names
+        ]
+        index = _best_slice(areas)
         grey, marks = (np.moveaxis(v.voxels, axis, 0)[index].T[::-1, ::-1] for v in (image, labels))
         top = _MARGIN + (_PANEL - height) // 2
         picture.paste(
@@ -48,6 +49,16 @@ def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Ima
         draw.text((position, _PANEL + _MARGIN + 5), name, colours[label], font)
         position += font.getlength(name) + 24
     return picture
+
+
+def _best_slice(areas: Sequence[np.ndarray]) -> int:
+    """From each label's area in every slice. One far above a label's usual area runs along it."""
+    count = len(areas[0])
+    shares = [area / np.median(area[area > 0]) for area in areas if area.any()]
+    if not shares:
+        return count // 2
+    score = sum(np.minimum(share, 1) - 0.2 * np.clip(share - 1.5, 0, 3) for share in shares)
+    return int(np.argmax(score + ndimage.uniform_filter1d(score, max(1, count // 10))))
 
 
 def _panel(

@@ -26,7 +26,7 @@ def window(
     scene: Scene, grid: Grid, shape: Sequence[int], focus: Sequence[str], rng: np.random.Generator
 ) -> Box:
     """A box on `grid` near a random point of one of the `focus` structures, with its centre in view."""
-    points = scene.points(focus[rng.integers(len(focus))])
+    points = scene.points(focus[int(rng.integers(len(focus)))])
     centre = grid.to_index(rng.choice(points)) if len(points) else rng.uniform(0, grid.shape)
     centre += rng.normal(0, _JITTER, 3) * shape
     margin = np.minimum(shape, grid.shape) / 3
@@ -74,7 +74,7 @@ class Patches:
         return sample.image, sample.labels
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
-        """Images (batch, 1, ...) and labels (batch, structure, ...): new patches, and recent ones mirrored."""
+        """Images (batch, 1, ...) and labels (batch, structure, ...): new patches, recent ones mirrored."""
         rng = seeded(self._training.seed, f"{self._purpose} batch", step)
         fresh = self._stage.batch - self._stage.replayed
         first = step * fresh

@@ -43,7 +43,7 @@ def phantom_anatomy(seed: int) -> Anatomy:
     flare = np.exp(-np.maximum(z - 34, 0) / 18)
     femur = _union(
         2.0,
-        _ellipsoid(folded, (22, -11, 24), (15, 24, 20)),  # the condyles
+        _ellipsoid(folded, (22, -8, 24), (15, 27, 20.5)),  # the condyles
         _ellipsoid(folded, (15, 10, 28), (17, 22, 22)),  # the ridges of the trochlea
         np.maximum(_shaft(x, y - 7, 16 + 17 * flare, 15 + 5 * flare), 30 - z),
     )
@@ -58,9 +58,9 @@ def phantom_anatomy(seed: int) -> Anatomy:
     tibia = -_union(1.5, -_shaft(x, y + 4 * flare, 17 + 21 * flare, 17 + 9 * flare), -plateau)
     tibial = 2.3 * _within(-_ellipsoid(folded, (20.5, -5, 0), (15, 20, 14)))
 
-    facets = 37.5 + 0.12 * np.abs(x) - y
-    patella = -_union(1.0, -_ellipsoid(point, (0, 43, 41), (22, 12, 21)), -facets)
-    patellar = 2.9 * _within(44 - y) * _within(-_ellipsoid(point, (0, 39, 43), (21, 20, 17)))
+    facets = 35.5 + 0.12 * np.abs(x) - y
+    patella = -_union(1.0, -_ellipsoid(point, (0, 41, 41), (22, 12, 21)), -facets)
+    patellar = 2.9 * _within(42 - y) * _within(-_ellipsoid(point, (0, 37, 43), (21, 20, 17)))
 
     bones = np.stack(np.broadcast_arrays(femur, tibia, patella))
     cartilages = thickness * np.stack(np.broadcast_arrays(femoral, tibial, patellar))

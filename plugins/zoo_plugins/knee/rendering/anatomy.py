@@ -76,7 +76,7 @@ class Anatomy:
             stop.append(min(int(held.max()) + 2, self.grid.shape[axis]))
             position.append((held - start[-1]) * (2 / (stop[-1] - start[-1] - 1)) - 1)
             beyond.append((index - held).abs() * self.grid.spacing[axis])
-        part = torch.from_numpy(np.array(self.fields[(..., *Box(tuple(start), tuple(stop)).slices)])).float()
+        part = torch.from_numpy(np.array(self.fields[Box(tuple(start), tuple(stop)).slices])).float()
         where = torch.stack(position[::-1], dim=-1)[None]
         values = functional.grid_sample(part[None], where, padding_mode="border", align_corners=True)
         return values[0] + (beyond[0] + beyond[1])

@@ -82,7 +82,7 @@ class KneeScene:
             canvas = Canvas(grid.crop(box), self.pose.anatomical(grid.crop(box)), self.seed)
             painted, shares = paint(canvas, self.anatomy, self.contrast, self.wear)
             image[box.slices] = shade(canvas, painted, self.acquisition)
-            labels[(..., *box.slices)] = shares[channels]
+            labels[box.slices] = shares[channels]
         image = acquire(image, grid, self.acquisition, self.seed)
         view = grid.covering(self.grid)
         if view.intersect(grid.box) != grid.box:
@@ -109,7 +109,7 @@ class RenderedKnees:
 
     def draw(self, rng: np.random.Generator) -> KneeScene:
         return KneeScene(
-            self.anatomies[rng.integers(len(self))],
+            self.anatomies[int(rng.integers(len(self)))],
             draw_field_of_view(rng),
             draw_pose(rng),
             draw_contrast(rng),

@@ -1,0 +1,53 @@
+"""The public data, in the folder that ZOO_DATA names. docs/development.md says where to get it."""
+
+import os
+import tempfile
+import zlib
+from pathlib import Path
+
+from tests.helpers import scores
+from zoo_core.evaluation.overlap import dice
+from zoo_core.imaging.nifti import read_nifti
+from zoo_plugins.knee.label_maps import find_label_maps, load_anatomies
+from zoo_plugins.knee.rendering.scene import dess_like_scan
+
+OAI_SPACING = (0.7, 0.365, 0.365)
+
+# scan: its path, its reference's path, and the reference's value for each cartilage that it labels
+REFERENCES = {
+    "dess": ("dess/dicom", "dess/femoral_cartilage_pykneer.nii.gz", (1,)),
+    "clinical-fatsat": ("clinical-fatsat/image.nii.gz", "clinical-fatsat/labels.nii.gz", (2, 4, 6)),
+}
+
+
+def data_folder():
+    if "ZOO_DATA" not in os.environ:
+        raise RuntimeError("set ZOO_DATA to the folder of public data; see docs/development.md")
+    return Path(os.environ["ZOO_DATA"])
+
+
+def scan_path(name):
+    return data_folder() / "scans" / REFERENCES[name][0]
+
+
+def reference(name):
+    return read_nifti(data_folder() / "scans" / REFERENCES[name][1])
+
+
+def real_scores(name, labels):
+    truth = reference(name).voxels
+    return [dice(labels == label, truth == value) for label, value in enumerate(REFERENCES[name][2], start=1)]
+
+
+def rendered(split):
+    """The fixed DESS-like image of each knee in a split, seeded by its file's name, with its true masks."""
+    for item in find_label_maps(data_folder() / "anatomy" / "oai", split):
+        with tempfile.TemporaryDirectory() as cache:
+            (knee,) = load_anatomies([item], "oai-uq", Path(cache))
+            scan, truth = dess_like_scan(knee, zlib.crc32(item.path.name.encode()), OAI_SPACING)
+        yield item.path.name, scan, {name: mask.numpy() for name, mask in truth.items()}
+
+
+def rendered_scores(pipeline, split):
+    for name, scan, truth in rendered(split):
+        yield name, scores(pipeline.segment(scan).labels.voxels, truth)

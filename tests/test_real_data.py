@@ -1,0 +1,81 @@
+"""The bundled weights on the development scans, and on rendered images of the test people."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import zoo_core
+from tests import public_data
+from tests.helpers import TINY, agreement, reordered
+from zoo_core import Volume
+from zoo_core.imaging.nifti import read_nifti, write_nifti
+
+pytestmark = pytest.mark.real_data
+
+
+@pytest.fixture(scope="module")
+def dess(pipeline):
+    volume = zoo_core.read_scan(public_data.scan_path("dess")).volume
+    return volume, pipeline.segment(volume)
+
+
+def test_the_main_job_on_the_dess_series(zoo, tmp_path):
+    assert zoo("run", public_data.scan_path("dess"), "--output", tmp_path)[0] == 0
+    (folder,) = tmp_path.glob("dicom-*")
+    labels, reference = read_nifti(folder / "labels.nii.gz"), public_data.reference("dess")
+    assert np.allclose(labels.affine, reference.affine, atol=1e-3)
+    assert public_data.real_scores("dess", labels.voxels)[0] >= 0.80
+    volumes = [
+        figures["volume_mm3"]
+        for figures in json.loads((folder / "result.json").read_text())["measurements"].values()
+    ]
+    assert 2500 < volumes[1] < 7000 and 1500 < volumes[2] < 5000
+
+
+def test_each_cartilage_of_the_dess_series_lies_on_its_bone_without_specks(dess):
+    labels, bones = dess[1].labels, dess[1].context
+    for label, most_pieces in ((1, 1), (2, 2), (3, 1)):
+        pieces, count = ndimage.label(labels.voxels == label, np.ones((3, 3, 3)))
+        assert count <= most_pieces
+        near_bone = ndimage.maximum_filter(
+            bones.voxels == label, np.ceil(12 / labels.grid.spacing).astype(int)
+        )
+        assert near_bone[pieces > 0].mean() > 0.99
+
+
+def test_another_axis_order_gives_the_same_labels(dess, pipeline, tmp_path):
+    write_nifti(tmp_path / "scan.nii", reordered(dess[0], "SLA"))
+    labels = pipeline.segment(tmp_path / "scan.nii").labels
+    assert agreement(labels.canonical().voxels, dess[1].labels.canonical().voxels) >= 0.99
+
+
+def test_a_left_knee_is_labelled_like_a_right_one(dess, pipeline):
+    mirrored = pipeline.segment(Volume(dess[0].voxels, np.diag([-1, 1, 1, 1]) @ dess[0].affine))
+    assert agreement(mirrored.labels.voxels, dess[1].labels.voxels) > 0.9
+
+
+def test_other_sequences_are_not_rejected(pipeline, tmp_path):
+    inputs = [public_data.scan_path("clinical-fatsat"), public_data.data_folder() / "scans" / "multi-echo"]
+    clinical, echoes = zoo_core.run(pipeline, inputs, tmp_path)
+    assert (clinical.status, echoes.status, echoes.acquisition["echo_time_ms"]) == ("ok", "ok", 6.312)
+    labels = read_nifti(tmp_path / clinical.case / "labels.nii.gz").voxels
+    assert min(public_data.real_scores("clinical-fatsat", labels)) > 0.6
+
+
+def test_rendered_images_of_the_test_people(pipeline):
+    table = [values for _, values in public_data.rendered_scores(pipeline, "test")]
+    assert len(table) == 9
+    assert np.mean(table, axis=0).min() >= 0.80
+
+
+def test_training_from_real_label_maps(tmp_path):
+    (tmp_path / "maps").mkdir()
+    (tmp_path / "maps" / "a.nii.gz").symlink_to(
+        public_data.data_folder().resolve() / "anatomy/oai/9031426_00m.nii.gz"
+    )
+    changes = {key: value for key, value in TINY.items() if key != "training.data"}
+    assert zoo_core.train("collab-knee", tmp_path / "maps", tmp_path / "run", changes)
+    card = (tmp_path / "run" / "README.md").read_text()
+    assert "states no licence" in card and str(tmp_path) not in card

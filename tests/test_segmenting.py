@@ -1,0 +1,105 @@
+"""The bundled weights on the small phantom, through the Python API."""
+
+import numpy as np
+import pytest
+import torch
+
+import zoo_core
+from tests.helpers import agreement, reordered, scores, turned
+from zoo_core import InputError, Scan, Volume
+from zoo_core.imaging.geometry import Box, Grid
+from zoo_core.imaging.resample import resample
+
+
+@pytest.fixture(scope="module")
+def labels(pipeline, phantom):
+    return pipeline.segment(phantom[0]).labels.voxels
+
+
+def findings(pipeline, volume):
+    return pipeline.analyse(Scan(volume), pipeline.segment(volume))
+
+
+def test_the_phantom_is_segmented(labels, phantom):
+    assert min(scores(labels, phantom[1])) > 0.75
+
+
+def test_axis_order_and_intensity_scale_do_not_matter(pipeline, phantom, labels):
+    stored = reordered(Volume(phantom[0].voxels * 1000 - 200, turned(phantom[0].affine, (4, -6, 8))), "IPL")
+    result = pipeline.segment(stored).labels
+    assert result.voxels.shape == stored.voxels.shape and np.array_equal(result.affine, stored.affine)
+    assert agreement(result.canonical().voxels, labels) > 0.99
+
+
+def test_the_fast_path_gives_the_labels_of_plain_float32(phantom, labels):
+    plain = zoo_core.load_pipeline(fast=False, device="cpu")
+    assert agreement(plain.segment(phantom[0]).labels.voxels, labels) > 0.99
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_is_used_when_present(pipeline):
+    assert pipeline.networks.device.type == "cuda"
+
+
+def test_slices_at_a_steep_angle_to_the_knee(pipeline, phantom):
+    volume, truth = phantom
+    grid = Grid.centred(
+        (150, 190, 190), (0.9, 0.9, 0.9), turned(np.eye(4), (-40, 0, 0))[:3, :3] @ volume.grid.centre
+    )
+    grid = Grid(grid.shape, turned(grid.affine, (40, 0, 0)))
+
+    def moved(values):
+        return resample(torch.from_numpy(values).float(), volume.grid, grid).numpy()
+
+    result = pipeline.segment(Volume(moved(volume.voxels), grid.affine)).labels.voxels
+    assert min(scores(result, {name: moved(mask) > 0.5 for name, mask in truth.items()})) > 0.7
+
+
+def test_a_cartilage_that_outgrows_its_roi_is_not_cut_off(phantom, labels):
+    segmentation = zoo_core.load_pipeline(overrides={"agents.femoral.roi": [32, 64, 64]}).segment(phantom[0])
+    assert segmentation.structures["femoral"].roi_enlarged
+    assert agreement(segmentation.labels.voxels, labels) > 0.93
+
+
+def test_a_cartilage_out_of_view_reads_null(pipeline, phantom):
+    volume, truth = phantom
+    view = Box((0, 0, 0), (*volume.voxels.shape[:2], Box.around(truth["patellar"]).start[2] - 6))
+    figures = findings(pipeline, Volume(volume.voxels[view.slices], volume.affine)).measurements
+    assert figures["patellar"] == {
+        "volume_mm3": None,
+        "reason": "its place was not found in the field of view",
+    }
+    assert figures["femoral"] == {"volume_mm3": None, "reason": "the field of view cuts it"}
+    assert figures["tibial"]["volume_mm3"] > 2000
+
+
+def test_a_cartilage_that_no_agent_sees_in_its_place_reads_zero(phantom):
+    blind = zoo_core.load_pipeline()
+    blind.networks.agents["patellar"].head.predict.bias.data -= 1000
+    figures = findings(blind, phantom[0]).measurements
+    assert figures["patellar"] == {"volume_mm3": 0, "reason": None}
+    assert figures["femoral"]["volume_mm3"] > 8000
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda voxels: np.random.default_rng(0).random(voxels.shape),
+        lambda voxels: voxels[:, :, ::-1],
+        lambda voxels: voxels.swapaxes(1, 2),
+        lambda voxels: np.concatenate([voxels, voxels[::-1]]),
+    ],
+    ids=["noise", "upside down", "swapped axes", "two knees"],
+)
+def test_what_is_not_one_upright_knee_gets_no_figures(pipeline, phantom, spoil):
+    result = findings(pipeline, Volume(spoil(phantom[0].voxels), phantom[0].affine))
+    assert result.rejection
+    assert [figures["volume_mm3"] for figures in result.measurements.values()] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("spacing", "value", "cause"), [(1, 0, "blank"), (0.001, 1, "field"), (1000, 1, "field")]
+)
+def test_impossible_images_are_refused(pipeline, spacing, value, cause):
+    with pytest.raises(InputError, match=cause):
+        pipeline.segment(Volume(np.arange(40**3).reshape(40, 40, 40) * value, np.diag([spacing] * 3 + [1])))
