@@ -49,10 +49,10 @@ pipelines:
         dice_weight: 1
         freeze_norms_after: 0.75
       agents:
-        steps: 500
+        steps: 1000
         batch: 2
         patch: [32, 96, 96]
-        optimizer: {method: muon, lr: 0.0005}
+        optimizer: {method: muon, lr: 0.0006}
         dice_weight: 1
         freeze_norms_after: 0
       joint:

@@ -125,7 +125,10 @@ class Pipeline:
                 self._predict(self.networks.agents[name], patch), roi.support_box.relative_to(roi.box)
             )
             allowed = resample(torch.from_numpy(roi.support).float(), coarse.grid, grid.crop(roi.support_box))
-            logits = logits.masked_fill(allowed.to(self.device) < 0.5, _RULED_OUT)
+            # An agent sees the edges, but the localizer sees the whole: it knows better where a structure ends.
+            opinion = resample(coarse.values[1 + coarse.names.index(name)], coarse.grid, grid.crop(roi.support_box))
+            prior = (self.config.placement.localizer_weight * opinion.logit(1e-4)).masked_fill_(allowed < 0.5, -torch.inf)
+            logits = (logits + prior.to(self.device)).clamp_(min=_RULED_OUT)
             outputs[name] = AgentOutput(logits, roi.support_box.relative_to(joint))
         fused = self.networks.fuser([outputs.get(name) for name in rois], joint.shape)
         return Probabilities(fused[0].cpu(), grid.crop(joint), tuple(rois))

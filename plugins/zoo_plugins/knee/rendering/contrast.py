@@ -24,7 +24,7 @@ FAMILIES: dict[str, tuple[float, list[tuple[float, float]]]] = {
     # water-excited gradient echo with bright fluid
     "dess": (
         0.40,
-        [(0.08, 0.4), (0.02, 0.25), (0.5, 1.0), (1.1, 2.0), (0.2, 0.7), (0.1, 0.55), (0.3, 0.8), (0, 0.5)],
+        [(0.08, 0.4), (0.02, 0.25), (0.5, 1.0), (1.15, 2.0), (0.2, 0.8), (0.1, 0.55), (0.3, 0.8), (0, 0.5)],
     ),
     # fat-suppressed proton-density and T2-weighted spin echo
     "fat-suppressed": (

@@ -58,6 +58,12 @@ def _joint_space(
     pools = c.noise(c.between(6, 16))
     covered = (thickness * 1.5).clamp(0, 1)
 
+    # Synovium and the grey tissue of the capsule lie on the cartilage, and are only a little darker.
+    folds = c.noise(c.between(5, 12))
+    synovium = c.sometimes(0.7, 0.6, 2.5) * (0.6 + 0.7 * folds).clamp_(0, 2)
+    grey = c.between(0.5, 0.85) * (1 + 0.1 * patches)
+    mix(image, grey, c.inside(surface - synovium) * (2 * synovium).clamp_(max=1))
+
     # A film on the cartilage, pools where two bones face each other, and the capsule around both.
     film = surface - (c.between(-1.2, 0.8) + c.between(0.3, 1.3) * pools).clamp(min=-0.5)
     film += (1 - covered) * c.between(0.5, 3)
@@ -65,10 +71,9 @@ def _joint_space(
     pouch = (coated[0] - c.between(3, 9)).abs() - c.between(-2, 3) - 1.2 * pools + 0.4 * patches
     pouch += ((28 - c.z).relu() + (c.z - 85).relu() + (12 - c.y).relu()) * 0.4
     fluid = torch.minimum(torch.minimum(film, gaps), pouch)
-    capsule = torch.minimum(fluid, surface + 1.5 * (1 - covered)) - c.sometimes(0.7, 0.2, 1.4) * (
-        1 + 0.5 * patches
-    )
-    mix(image, c.between(signal.tendon, 0.6), c.inside(capsule))
+    wall = c.sometimes(0.7, 0.2, 1.4) * (1 + 0.5 * patches)
+    capsule = torch.minimum(fluid, surface + 1.5 * (1 - covered)) - wall
+    mix(image, c.between(signal.tendon, 0.6), c.inside(capsule) * (1 - synovium).relu_())
     wet = c.inside(fluid) * (surface - fluid).mul(3).clamp_(0, 1)
     mix(image, signal.fluid * (1 + c.between(0, 0.12) * patches), wet)
 
@@ -80,6 +85,10 @@ def _joint_space(
     lining = c.sometimes(0.5, 0, 0.6) * pools.clamp(0, 2)
     meniscus = c.inside(wedge + 0.4 * patches) * (1 - c.inside(surface - lining) * (3 * lining).clamp(max=1))
     mix(image, signal.meniscus * (1 + c.between(0, 0.25) * patches), meniscus)
+
+    # Small pockets of fluid fill the corners beside the horns, flat against the cartilage.
+    corner = c.sometimes(0.7, 0.8, 2.2) * (c.noise(c.between(4, 9)) - 0.7).clamp_(0, 1) * covered
+    mix(image, signal.fluid, c.inside(surface - corner) * (3 * corner).clamp_(max=1))
 
 
 def _cartilage(
