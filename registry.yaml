@@ -4,6 +4,10 @@ version: 1
 pipelines:
   collab-knee:
     description: Three agents trained jointly with a discriminator, sized for a CPU (the paper's P2)
+    weights:
+      package: zoo_plugins.knee
+      folder: weights/collab-knee
+      sha256: "ae6de8cd9e9be63a64cbf18a652a81f320e0f1d0c13651435d97713b168eaafb"
     scheme: knee
     grid:
       spacing_mm: [0.7, 0.365, 0.365]
@@ -14,7 +18,13 @@ pipelines:
       tibial: {label: 2, roi: [144, 208, 96], lies_on: tibia, faces: femur}
       patellar: {label: 3, roi: [96, 96, 160], lies_on: patella, faces: femur}
     context: [femur, tibia, patella]
-    placement: {min_context_mm3: 2000, min_piece_mm3: 10, max_cut_mm2: 10, max_roi_outside: 0.2}
+    placement:
+      align: [4, 8, 8]
+      localizer_weight: 0.5
+      min_context_mm3: 2000
+      min_piece_mm3: 10
+      max_cut_mm2: 10
+      max_roi_outside: 0.2
     localizer:
       name: vnet
       options: {widths: [16, 32, 48, 64], convolutions: [1, 2, 2, 2], stem_stride: [2, 2, 2], activation: relu}
@@ -33,7 +43,7 @@ pipelines:
       mirror_axis: 0
       store_as: float16
       localizer:
-        steps: 4500
+        steps: 6600
         batch: 2
         replayed: 1
         patch: [64, 80, 80]
@@ -56,9 +66,9 @@ pipelines:
         dice_weight: 1
         freeze_norms_after: 0
       joint:
-        steps: 200
-        batch: 2
-        patch: [32, 128, 128]
+        steps: 160
+        batch: 1
+        patch: [72, 160, 128]
         optimizer: {method: muon, lr: 0.0001}
         discriminator_optimizer: {method: adam, lr: 0.001}
         adversarial_weight: 0.01
@@ -96,6 +106,7 @@ pipelines:
     extends: collab-knee
     description: P2 with every size, layer and training setting that the paper states; needs a GPU
     grid: {coarse_spacing_mm: [0.7, 0.73, 0.73]}
+    placement: {align: [4, 4, 4], localizer_weight: 0}
     localizer:
       options: {widths: [16, 32, 64, 128], convolutions: [1, 2, 3, 3], stem_stride: [1, 1, 1], activation: prelu}
     backbone:

@@ -44,6 +44,7 @@ def test_an_roi_holds_all_of_its_cartilage_and_says_if_it_had_to_grow(changes, e
     cartilage = grid.covering(KNEE.grid.crop(Box.around(shares()[0].numpy() > 0.5)))
     assert femoral.roi.intersect(cartilage) == cartilage
     assert femoral.roi_enlarged == enlarged
+    assert not np.remainder(femoral.roi.start, (4, 8, 8)).any()
     assert (femoral.roi.shape == config_of(changes=changes).agents["femoral"].roi) != enlarged
     assert views(structures) == ["whole"] * 3
 

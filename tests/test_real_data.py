@@ -56,6 +56,23 @@ def test_a_left_knee_is_labelled_like_a_right_one(dess, pipeline):
     assert agreement(mirrored.labels.voxels, dess[1].labels.voxels) > 0.9
 
 
+@pytest.mark.parametrize("flip", [(1, -1, 1, 1), (1, 1, -1, 1)], ids=["back to front", "upside down"])
+def test_a_header_with_a_flipped_axis_is_rejected(dess, pipeline, flip):
+    scan = zoo_core.Scan(Volume(dess[0].voxels, np.diag(flip) @ dess[0].affine))
+    assert "wrong axes" in pipeline.analyse(scan, pipeline.segment(scan)).rejection
+
+
+def test_a_cartilage_erased_from_the_dess_series_reads_zero(dess, pipeline):
+    volume, labels = dess[0], dess[1].labels.voxels
+    erased = ndimage.maximum_filter(labels == 3, 3) & (labels != 1)
+    marrow = np.median(volume.voxels[dess[1].context.voxels == 3])
+    scan = zoo_core.Scan(Volume(np.where(erased, marrow, volume.voxels), volume.affine))
+    assert pipeline.analyse(scan, pipeline.segment(scan)).measurements["patellar"] == {
+        "volume_mm3": 0,
+        "reason": None,
+    }
+
+
 def test_other_sequences_are_not_rejected(pipeline, tmp_path):
     inputs = [public_data.scan_path("clinical-fatsat"), public_data.data_folder() / "scans" / "multi-echo"]
     clinical, echoes = zoo_core.run(pipeline, inputs, tmp_path)

@@ -37,7 +37,7 @@ def earlier(first_run, tmp_path):
 
 def test_a_dicom_series_from_end_to_end(zoo, phantom, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    volume = reordered(Volume(phantom[0].voxels * 1000, turned(phantom[0].affine, (3, 5, -8))), "PIL")
+    volume = reordered(Volume(phantom[0].voxels * 1000, turned(phantom[0].affine, (3, 5, -8))), "PIR")
     write_dicom(tmp_path / "=<b>knee", volume, Laterality="R", EchoTime=4.7)
     status, out, err = zoo("run", "=<b>knee")
     (row,) = cohort(tmp_path / "zoo-results")

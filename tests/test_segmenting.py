@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 import zoo_core
 from tests.helpers import agreement, reordered, scores, turned
@@ -73,11 +74,12 @@ def test_a_cartilage_out_of_view_reads_null(pipeline, phantom):
     assert figures["tibial"]["volume_mm3"] > 2000
 
 
-def test_a_cartilage_that_no_agent_sees_in_its_place_reads_zero(phantom):
-    blind = zoo_core.load_pipeline()
-    blind.networks.agents["patellar"].head.predict.bias.data -= 1000
-    figures = findings(blind, phantom[0]).measurements
-    assert figures["patellar"] == {"volume_mm3": 0, "reason": None}
+def test_a_cartilage_that_is_worn_away_reads_zero(pipeline, phantom):
+    volume, truth = phantom
+    bare = np.where(ndimage.binary_dilation(truth["patellar"], iterations=3), 0.15, volume.voxels)
+    figures = findings(pipeline, Volume(bare, volume.affine)).measurements
+    assert figures["patellar"]["reason"] is None
+    assert figures["patellar"]["volume_mm3"] == pytest.approx(0, abs=50)  # of some 3,000 before
     assert figures["femoral"]["volume_mm3"] > 8000
 
 
@@ -88,8 +90,10 @@ def test_a_cartilage_that_no_agent_sees_in_its_place_reads_zero(phantom):
         lambda voxels: voxels[:, :, ::-1],
         lambda voxels: voxels.swapaxes(1, 2),
         lambda voxels: np.concatenate([voxels, voxels[::-1]]),
+        lambda voxels: np.round(voxels * 4),
+        lambda voxels: ndimage.zoom(voxels, 1.5, order=1),
     ],
-    ids=["noise", "upside down", "swapped axes", "two knees"],
+    ids=["noise", "upside down", "swapped axes", "two knees", "label map", "too large"],
 )
 def test_what_is_not_one_upright_knee_gets_no_figures(pipeline, phantom, spoil):
     result = findings(pipeline, Volume(spoil(phantom[0].voxels), phantom[0].affine))

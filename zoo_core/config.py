@@ -61,6 +61,7 @@ class Placement(Settings):
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.25
     margin_mm: NonNegativeFloat = 3.0
     reach_mm: PositiveFloat = 8.0
+    align: Size = (1, 1, 1)
     localizer_weight: NonNegativeFloat = 0.0
     min_context_mm3: NonNegativeFloat = 0.0
     min_piece_mm3: NonNegativeFloat = 0.0

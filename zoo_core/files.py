@@ -15,12 +15,15 @@ def atomic(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.parent / f".partial-{uuid.uuid4().hex}"
     scratch.mkdir()
+    previous = scratch / f"{target.name}.previous"
     try:
         yield scratch / target.name
-        if target.is_dir():
-            os.replace(target, scratch / f"{target.name}.previous")
+        if target.is_dir() and (scratch / target.name).is_dir():
+            os.replace(target, previous)
         os.replace(scratch / target.name, target)
     finally:
+        if previous.exists() and not target.exists():
+            os.replace(previous, target)
         shutil.rmtree(scratch, ignore_errors=True)
 
 

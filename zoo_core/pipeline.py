@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,11 +18,12 @@ from zoo_core.imaging.resample import crop, resample
 from zoo_core.imaging.volume import Scan, Volume
 from zoo_core.labelling import context_labels, structure_labels, structure_status
 from zoo_core.networks import Networks
+from zoo_core.orientation import orientation_margin
 from zoo_core.placement import Roi, find_context, place_rois
 from zoo_core.preprocessing import normalise
 from zoo_core.registry import Overrides
 from zoo_core.runtime import channels_last, fold_norms, has_bfloat16, pick_device
-from zoo_core.values import AgentOutput, Findings, Probabilities, Segmentation
+from zoo_core.values import AgentOutput, Findings, Probabilities, Segmentation, confidence
 from zoo_core.weights import load_weights
 
 _RULED_OUT = -30.0  # a logit
@@ -54,7 +56,7 @@ class Pipeline:
         upright = volume.canonical()
         image, source_grid = self._checked(upright), upright.grid
 
-        frame, coarse = self._localize(image, source_grid)
+        frame, coarse, margin = self._localize(image, source_grid)
         grid = frame.respaced(self.config.grid.spacing_mm)
         context = find_context(coarse, self.config)
         rois = place_rois(coarse, context, self.config, grid)
@@ -72,6 +74,7 @@ class Pipeline:
             scheme=self.config.scheme,
             fine=fine,
             model_grid=grid,
+            orientation_margin=margin,
         )
 
     def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
@@ -93,23 +96,25 @@ class Pipeline:
             raise InputError(f"the image is blank: every voxel is {darkest.item():g}")
         return image
 
-    def _predict(self, network: nn.Module, image: Tensor) -> Tensor:
+    def _predict(self, network: nn.Module, images: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            return network(normalise(image)[None, None].to(self.device)).float()
+            return network(images.to(self.device)).float()
 
-    def _localize(self, image: Tensor, source: Grid) -> tuple[Grid, Probabilities]:
-        """The grid along whose axes the networks work, and the localizer's output.
+    def _localize(self, image: Tensor, source: Grid) -> tuple[Grid, Probabilities, float]:
+        """The grid along whose axes the networks work, the localizer's output, and the orientation margin.
 
         Slices are mostly planned along the anatomy, so the scan's own axes come first. Those of a steeply
         oblique scan may not be: the scanner's are tried too, and the localizer's confidence decides.
         """
-        tried = []
+        tried, localize = [], partial(self._predict, self.networks.localizer)
         steep = source.tilt_degrees > self.config.grid.max_tilt_degrees
         for frame in (source, source.upright()) if steep else (source,):
             grid = frame.respaced(self.config.grid.coarse_spacing_mm)
-            logits = self._predict(self.networks.localizer, resample(image, source, grid, torch.nan))
-            tried.append((frame, Probabilities(logits[0].softmax(dim=0).cpu(), grid, self.config.structures)))
-        return max(tried, key=lambda attempt: attempt[1].confidence) if steep else tried[0]
+            small = normalise(resample(image, source, grid, torch.nan))
+            tried.append((frame, grid, small, localize(small[None, None])[0].softmax(dim=0).cpu()))
+        frame, grid, small, values = max(tried, key=lambda attempt: confidence(attempt[-1]))
+        coarse = Probabilities(values, grid, self.config.structures)
+        return frame, coarse, orientation_margin(small, coarse, len(self.config.agents), localize)
 
     def _run_agents(
         self, image: Tensor, source: Grid, coarse: Probabilities, rois: Mapping[str, Roi | None], grid: Grid
@@ -122,12 +127,17 @@ class Pipeline:
         for name, roi in placed.items():
             patch = resample(image, source, grid.crop(roi.box), torch.nan)
             logits = crop(
-                self._predict(self.networks.agents[name], patch), roi.support_box.relative_to(roi.box)
+                self._predict(self.networks.agents[name], normalise(patch)[None, None]),
+                roi.support_box.relative_to(roi.box),
             )
             allowed = resample(torch.from_numpy(roi.support).float(), coarse.grid, grid.crop(roi.support_box))
-            # An agent sees the edges, but the localizer sees the whole: it knows better where a structure ends.
-            opinion = resample(coarse.values[1 + coarse.names.index(name)], coarse.grid, grid.crop(roi.support_box))
-            prior = (self.config.placement.localizer_weight * opinion.logit(1e-4)).masked_fill_(allowed < 0.5, -torch.inf)
+            # An agent sees the edges, but the localizer knows better where a structure ends.
+            opinion = resample(
+                coarse.values[1 + coarse.names.index(name)], coarse.grid, grid.crop(roi.support_box)
+            )
+            prior = (self.config.placement.localizer_weight * opinion.logit(1e-4)).masked_fill_(
+                allowed < 0.5, -torch.inf
+            )
             logits = (logits + prior.to(self.device)).clamp_(min=_RULED_OUT)
             outputs[name] = AgentOutput(logits, roi.support_box.relative_to(joint))
         fused = self.networks.fuser([outputs.get(name) for name in rois], joint.shape)

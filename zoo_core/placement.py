@@ -51,8 +51,8 @@ def place_rois(
         needed = bounds and grid.covering(coarse.grid.crop(bounds)).intersect(grid.box)
         if needed is None:
             return None
-        fixed = Box.centred(needed.centre, agent.roi)
-        box = Box.hull([fixed, needed])
+        fixed = Box.centred(needed.centre, agent.roi).aligned(rules.align)
+        box = Box.hull([fixed, needed]).grown_to_align(rules.align)
         outside = np.maximum(np.negative(fixed.start), np.subtract(fixed.stop, grid.shape)) / agent.roi
         return Roi(box, box != fixed, support, needed, site_is_cut or outside.max() > rules.max_roi_outside)
 

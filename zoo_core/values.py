@@ -40,11 +40,11 @@ class Probabilities:
     grid: Grid
     names: tuple[str, ...]
 
-    @property
-    def confidence(self) -> float:
-        """The mean probability of the likeliest structure, weighted by that probability; 0 if none."""
-        best = self.values[1:].amax(dim=0)
-        return float(best.square().sum() / best.sum().clamp(min=1))
+
+def confidence(distribution: Tensor) -> float:
+    """The mean probability of the likeliest structure, weighted by that probability; 0 if there is none."""
+    best = distribution[1:].amax(dim=0)
+    return float(best.square().sum() / best.sum().clamp(min=1))
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ class Segmentation:
     scheme: str
     fine: Probabilities | None
     model_grid: Grid
+    orientation_margin: float
+    """Below zero, the localizer prefers the image turned; see `zoo_core.orientation`."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The `zoo` command. Each subcommand is a module with `declare(parser)` and `execute(arguments)`."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import zoo_core
@@ -28,9 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 all done, 1 some case failed or was rejected, 2 wrong usage."""
     arguments = _parser().parse_args(argv)
     try:
-        status = arguments.execute(arguments)
-        sys.stdout.flush()
-        return status
+        return arguments.execute(arguments)
     except BrokenPipeError:
         return 141
     except (ZooError, OSError) as error:
@@ -44,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def console() -> NoReturn:
     # Huge pages spare large tensors most of their page faults. torch reads this when it is imported.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    gc.set_threshold(100_000)  # importing torch makes many objects and little garbage
     status = main()
-    sys.stderr.flush()
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
     os._exit(status)  # every file is closed, and tearing torch down would take a second

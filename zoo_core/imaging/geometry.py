@@ -65,6 +65,14 @@ class Box:
     def grow(self, voxels: ArrayLike) -> Box:
         return Box(_ints(np.subtract(self.start, voxels)), _ints(np.add(self.stop, voxels)))
 
+    def aligned(self, steps: Sequence[int]) -> Box:
+        """Moved to the nearest start that is a multiple of `steps`."""
+        start = np.floor(np.divide(self.start, steps) + 0.5) * steps
+        return Box(_ints(start), _ints(start + self.shape))
+
+    def grown_to_align(self, steps: Sequence[int]) -> Box:
+        return Box(_ints(np.floor_divide(self.start, steps) * steps), self.stop)
+
     def relative_to(self, other: Box) -> Box:
         return Box(_ints(np.subtract(self.start, other.start)), _ints(np.subtract(self.stop, other.start)))
 

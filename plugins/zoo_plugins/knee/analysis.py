@@ -14,7 +14,7 @@ _NO_VOLUME = {
 
 
 def analyse(scan: Scan, segmentation: Segmentation) -> Findings:
-    rejection, labels = objection(segmentation), segmentation.labels
+    rejection, labels = objection(scan, segmentation), segmentation.labels
     measurements: dict[str, dict[str, float | str | None]] = {}
     for name, structure in segmentation.structures.items():
         reason = "the case was rejected" if rejection else _NO_VOLUME[structure.view]

@@ -38,10 +38,16 @@ def paint(c: Canvas, knee: Anatomy, signal: Contrast, wear: bool) -> tuple[Tenso
 
 
 def _remaining(c: Canvas) -> Tensor:
-    """The factor on the cartilage's thickness: some thinning or swelling, and at times holes."""
+    """The factor on each plate's thickness: thinning or swelling, holes, wide bare areas, or nothing left.
+
+    Without the last two, networks learn to paint cartilage wherever a knee usually has it.
+    """
     factor = c.between(0.85, 1.2) + c.between(0, 0.12) * c.noise(12)
     holes = ((c.noise(c.between(4, 9)) - c.between(1.2, 2.2)) * 4).clamp_(0, 1)
-    return factor.clamp_(0.4, 1.25) * (1 - holes * min(1.0, c.sometimes(0.3, 0.4, 1.6)))
+    factor = factor.clamp_(0.4, 1.25) * (1 - holes * min(1.0, c.sometimes(0.3, 0.4, 1.6)))
+    bare = ((c.noise(c.between(15, 30)) - c.between(-0.3, 0.8)) * c.between(1.5, 5)).clamp_(0, 1)
+    states = (factor, factor * (1 - bare), torch.zeros_like(factor))
+    return torch.stack([states[state] for state in c.rng.choice(3, size=3, p=(0.76, 0.12, 0.12))])
 
 
 def _joint_space(

@@ -1,0 +1,34 @@
+"""Testing a header's directions against the anatomy, by turning the image and asking the localizer again."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from zoo_core.imaging.geometry import Box
+from zoo_core.imaging.resample import crop
+from zoo_core.values import Probabilities, confidence
+
+_CUBE = (64, 64, 64)  # coarse voxels about the agents' structures: enough to judge by, and quick
+_TURNS: tuple[Callable[[Tensor], Tensor], ...] = (
+    lambda cube: cube.flip(-1),
+    lambda cube: cube.flip(-2),
+    lambda cube: cube.transpose(-3, -2),
+    lambda cube: cube.transpose(-3, -2).flip(-2),
+)
+
+
+def orientation_margin(
+    image: Tensor, coarse: Probabilities, agents: int, localize: Callable[[Tensor], Tensor]
+) -> float:
+    """The localizer's confidence in `image` as it lies, less its best with the image turned.
+
+    The turns are those that leave a jointed limb looking plausible: upside down, back to front, and a
+    quarter turn either way about its long axis. Below zero, the header is probably wrong.
+    """
+    found = (coarse.values[1 : 1 + agents].sum(dim=0) > 0.5).nonzero().float()
+    centre = found.mean(dim=0).numpy() if len(found) else coarse.grid.box.centre
+    cube = crop(image, Box.centred(centre, _CUBE))
+    logits = localize(torch.stack([cube, *(turn(cube) for turn in _TURNS)])[:, None])
+    own, *turned = map(confidence, logits.softmax(dim=1))
+    return own - max(turned)
