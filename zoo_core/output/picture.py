@@ -57,7 +57,8 @@ def _best_slice(areas: Sequence[np.ndarray]) -> int:
     shares = [area / np.median(area[area > 0]) for area in areas if area.any()]
     if not shares:
         return count // 2
-    score = sum(np.minimum(share, 1) - 0.2 * np.clip(share - 1.5, 0, 3) for share in shares)
+    # A label that spans few slices lies along them too, and counts for less.
+    score = sum(np.count_nonzero(s) * (np.minimum(s, 1) - 0.2 * np.clip(s - 1.5, 0, 3)) for s in shares)
     return int(np.argmax(score + ndimage.uniform_filter1d(score, max(1, count // 10))))
 
 
