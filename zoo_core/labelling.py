@@ -56,7 +56,7 @@ def context_labels(
     labels = np.zeros(grid.shape, np.uint8)
     for name, mask in context.items():
         near = torch.from_numpy(dilate(mask, coarse.grid.spacing.max(), coarse.grid))
-        values = coarse.values[1 + coarse.names.index(name)] * near
+        values = coarse.of(name) * near
         if box := _bounds(values, coarse.grid, grid, 0.5):
             labels[box.slices][_read(values, coarse.grid, grid.crop(box)) > 0.5] = 1 + config.context.index(
                 name

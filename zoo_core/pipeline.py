@@ -132,9 +132,7 @@ class Pipeline:
             )
             allowed = resample(torch.from_numpy(roi.support).float(), coarse.grid, grid.crop(roi.support_box))
             # An agent sees the edges, but the localizer knows better where a structure ends.
-            opinion = resample(
-                coarse.values[1 + coarse.names.index(name)], coarse.grid, grid.crop(roi.support_box)
-            )
+            opinion = resample(coarse.of(name), coarse.grid, grid.crop(roi.support_box))
             prior = (self.config.placement.localizer_weight * opinion.logit(1e-4)).masked_fill_(
                 allowed < 0.5, -torch.inf
             )

@@ -38,7 +38,7 @@ def place_rois(
     reach = {name: dilate(mask, rules.reach_mm, coarse.grid) for name, mask in context.items()}
 
     def place(name: str, agent: Agent) -> Roi | None:
-        found = coarse.values[1 + coarse.names.index(name)].numpy() > rules.threshold
+        found = coarse.of(name).numpy() > rules.threshold
         if agent.lies_on:
             found &= reach.get(agent.lies_on, False)
         site_is_cut = False

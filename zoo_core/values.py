@@ -40,6 +40,9 @@ class Probabilities:
     grid: Grid
     names: tuple[str, ...]
 
+    def of(self, name: str) -> Tensor:
+        return self.values[1 + self.names.index(name)]
+
 
 def confidence(distribution: Tensor) -> float:
     """The mean probability of the likeliest structure, weighted by that probability; 0 if there is none."""

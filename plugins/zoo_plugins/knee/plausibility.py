@@ -27,7 +27,7 @@ def objection(scan: Scan, segmentation: Segmentation) -> str | None:
 
     pieces = {}
     for bone in ("femur", "tibia"):
-        mask = coarse.values[1 + coarse.names.index(bone)].numpy() > 0.5
+        mask = coarse.of(bone).numpy() > 0.5
         pieces[bone] = largest_piece(mask)
         if np.count_nonzero(pieces[bone]) < _LEAST_SHARE_IN_ONE_PIECE * np.count_nonzero(mask):
             return f"more than one {bone} was found; if it shows both knees, crop it to one"
