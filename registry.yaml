@@ -7,7 +7,7 @@ pipelines:
     weights:
       package: zoo_plugins.knee
       folder: weights/collab-knee
-      sha256: "ae6de8cd9e9be63a64cbf18a652a81f320e0f1d0c13651435d97713b168eaafb"
+      sha256: "bfb3ee23a88c6fcfe008c33ab7dd919ec3b5875a723cdd1f904012e823b104ea"
     scheme: knee
     grid:
       spacing_mm: [0.7, 0.365, 0.365]
@@ -39,7 +39,19 @@ pipelines:
     analysis: knee
     example: knee-phantom
     training:
-      data: {name: knee-label-maps, options: {scheme: oai-uq}}
+      data: &knee-data
+        name: knee-data
+        options:
+          map_scheme: oai-uq
+          augmentation:
+            RandomElasticDeformation:
+              {num_control_points: 5, max_displacement: 2, locked_borders: 1, label_interpolation: linear, p: 0.1}
+            RandomGamma: {log_gamma: 0.3, p: 0.5}
+            RandomBiasField: {coefficients: 0.15, order: 2, p: 0.3}
+            RandomBlur: {std: 0.4, p: 0.2}
+            RandomAnisotropy: {axes: 0, downsampling: [1.5, 3], p: 0.15}
+            RandomNoise: {std: 0.08, p: 0.4}
+      mix: *knee-data
       mirror_axis: 0
       store_as: float16
       localizer:
@@ -50,6 +62,7 @@ pipelines:
         optimizer: {method: muon, lr: 0.004, weight_decay: 0.05}
         dice_weight: 1
         freeze_norms_after: 0.75
+        time_share: 5
       shared:
         steps: 8000
         batch: 3
@@ -58,6 +71,7 @@ pipelines:
         optimizer: {method: muon, lr: 0.003, weight_decay: 0.05}
         dice_weight: 1
         freeze_norms_after: 0.75
+        time_share: 5
       agents:
         steps: 1000
         batch: 2
@@ -65,22 +79,29 @@ pipelines:
         optimizer: {method: muon, lr: 0.0006}
         dice_weight: 1
         freeze_norms_after: 0
+        validation_samples: 24
+        time_share: 3
       joint:
-        steps: 160
+        steps: 400
         batch: 1
-        patch: [72, 160, 128]
-        optimizer: {method: muon, lr: 0.0001}
+        patch: [48, 112, 112]
+        optimizer: {method: muon, lr: 0.0002}
         discriminator_optimizer: {method: adam, lr: 0.001}
-        adversarial_weight: 0.01
+        adversarial_weight: 0.05
         hard_masks: true
         dice_weight: 1
         freeze_norms_after: 0
+        validation_samples: 16
+        time_share: 1
+      fine_tuning:
+        localizer: {steps: 500, optimizer: {lr: 0.0004}, freeze_norms_after: 0, time_share: 2}
+        agents: {steps: 600, time_share: 7}
+        joint: {steps: 0}
 
   solo-knee:
     extends: collab-knee
     description: The three agents without joint learning (the paper's P1)
     discriminator: null
-    training: {joint: {steps: 0}}
 
   coarse-knee:
     extends: solo-knee
@@ -100,6 +121,13 @@ pipelines:
     extends: denseaspp-d1-knee
     description: DenseASPP at the deepest level of the agents (the paper's D2)
     backbone: {options: {variant: d2}}
+
+  segresnet-knee:
+    extends: coarse-knee
+    description: MONAI's SegResNet as one network for the whole scan, the rival in `zoo compare`
+    localizer: segresnet
+    grid: {coarse_spacing_mm: [1, 1, 1]}
+    training: {localizer: {patch: [48, 64, 64]}}
 
   # docs/paper.md says which of these the paper states, and which it leaves open.
   collab-knee-paper:
@@ -137,3 +165,20 @@ pipelines:
         hard_masks: false
         dice_weight: 0
         freeze_norms_after: 1
+
+comparisons:
+  paper:
+    arms: {C0: coarse-knee, D1: denseaspp-d1-knee, D2: denseaspp-d2-knee, P1: solo-knee, P2: collab-knee}
+    rivals: {SegResNet: segresnet-knee}
+    baseline: P2
+    set: {training.data.options.test_share: 0.2}
+
+# What the values of a label map mean. `background` lists the tissues that zoo does not label.
+schemes:
+  knee: {femoral: 1, tibial: 2, patellar: 3}
+  oai-uq: {femoral: 2, tibial: 4, patellar: 6, femur: [1, 7], tibia: [3, 8], patella: [5, 9]}
+  oai-zib: {femoral: 2, tibial: 4, femur: 1, tibia: 3}
+  oaizib-cm: {femoral: 2, tibial: [4, 5], femur: 1, tibia: 3}
+  iwoai: {femoral: 1, tibial: [2, 3], patellar: 4, background: [5, 6]}
+  skm-tea: {femoral: 2, tibial: [3, 4], patellar: 1, background: [5, 6]}
+  pymskt: {femoral: 1, tibial: [2, 3], patellar: 4, femur: 5, tibia: 6, patella: 7, background: [8, 9, 10]}

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import settings
 
 import zoo_core
-from tests.helpers import SMALL_SPACING
+from tests.helpers import SMALL_SPACING, TINY
 from zoo_core.cli import main
 from zoo_core.imaging.nifti import write_nifti
-from zoo_plugins.knee import Phantoms
+from zoo_plugins.knee.data import Phantoms
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +28,13 @@ def phantom_file(phantom, tmp_path_factory):
 @pytest.fixture(scope="session")
 def pipeline():
     return zoo_core.load_pipeline("collab-knee")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    run = tmp_path_factory.mktemp("run")
+    assert zoo_core.train("collab-knee", None, run, TINY, device="cpu")
+    return run
 
 
 @pytest.fixture

@@ -7,8 +7,9 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from zoo_core import Volume
-from zoo_core.evaluation.overlap import dice
-from zoo_core.registry import builtin, override
+from zoo_core.evaluation.metrics import dice
+from zoo_core.overrides import override
+from zoo_core.registry import current
 
 SMALL_SPACING = (1.4, 0.73, 0.73)
 
@@ -22,22 +23,27 @@ SMALL_GRID = {
 }
 
 TINY = SMALL_GRID | {
+    "training.validations": 2,
     "localizer.options.widths": [4, 4, 4, 4],
     "backbone.options.widths": [4, 4, 4],
     "discriminator.options.widths": [2, 2, 2, 2, 2],
-    "training.localizer": {"steps": 3, "patch": [32, 32, 32]},
-    "training.shared": {"steps": 3, "patch": [16, 16, 16]},
-    "training.agents": {"steps": 3, "patch": [16, 16, 16]},
-    "training.joint": {"steps": 3, "patch": [32, 32, 32], "batch": 1},
+    "training.localizer": {"steps": 3, "patch": [32, 32, 32], "validation_samples": 1},
+    "training.shared": {"steps": 3, "patch": [16, 16, 16], "validation_samples": 1},
+    "training.agents": {"steps": 3, "patch": [16, 16, 16], "validation_samples": 1},
+    "training.joint": {"steps": 3, "patch": [32, 32, 32], "validation_samples": 1},
 }
 
 
 def config_of(name="collab-knee", changes=None):
-    return override(builtin().entry(name).config, changes)
+    return override(current().entry(name).config, changes)
 
 
 def as_arguments(changes):
     return [part for key, value in changes.items() for part in ("--set", f"{key}={json.dumps(value)}")]
+
+
+def hashes(run):
+    return json.loads((run / "config.json").read_text())["sha256"]
 
 
 def scores(labels, truth):

@@ -1,17 +1,12 @@
 """The public data, in the folder that ZOO_DATA names. docs/development.md says where to get it."""
 
 import os
-import tempfile
-import zlib
 from pathlib import Path
 
 from tests.helpers import scores
-from zoo_core.evaluation.overlap import dice
+from zoo_core.evaluation.metrics import dice
 from zoo_core.imaging.nifti import read_nifti
-from zoo_plugins.knee.label_maps import find_label_maps, load_anatomies
-from zoo_plugins.knee.rendering.scene import dess_like_scan
-
-OAI_SPACING = (0.7, 0.365, 0.365)
+from zoo_plugins.knee.data import KneeData
 
 # scan: its path, its reference's path, and the reference's value for each cartilage that it labels
 REFERENCES = {
@@ -41,11 +36,8 @@ def real_scores(name, labels):
 
 def rendered(split):
     """The fixed DESS-like image of each knee in a split, seeded by its file's name, with its true masks."""
-    for item in find_label_maps(data_folder() / "anatomy" / "oai", split):
-        with tempfile.TemporaryDirectory() as cache:
-            (knee,) = load_anatomies([item], "oai-uq", Path(cache))
-            scan, truth = dess_like_scan(knee, zlib.crc32(item.path.name.encode()), OAI_SPACING)
-        yield item.path.name, scan, {name: mask.numpy() for name, mask in truth.items()}
+    for case in KneeData(scheme="oai-uq").references(data_folder() / "anatomy" / "oai", split):
+        yield case.name, *case.load()
 
 
 def rendered_scores(pipeline, split):

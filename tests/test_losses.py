@@ -5,7 +5,7 @@ import torch
 
 from tests.helpers import config_of
 from zoo_core.training import losses
-from zoo_core.training.optimizers import Solver, _orthogonalise
+from zoo_core.training.optimizers import Moment, Solver, _orthogonalise
 
 
 def voxels(*channels):
@@ -47,7 +47,7 @@ def test_soft_dice():
 def test_the_papers_learning_rate_falls_by_a_twentieth_every_ten_epochs():
     stage = config_of("collab-knee-paper").training.joint
     solver = Solver(torch.nn.Linear(1, 1), stage.optimizer, stage, epoch=120)
-    assert [solver.learning_rate(step) for step in (0, 1199, 1200, 2400)] == pytest.approx(
+    assert [solver.learning_rate(Moment(step, 0)) for step in (0, 1199, 1200, 2400)] == pytest.approx(
         [1e-3, 1e-3, 9.5e-4, 9.025e-4]
     )
 
@@ -57,3 +57,18 @@ def test_muon_evens_out_the_singular_values(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, 1, shape[1])
     values = torch.linalg.svdvals(_orthogonalise(matrix))
     assert 0.6 < values.min() <= values.max() < 1.25
+
+
+def test_an_unlabelled_structure_is_not_taught_to_be_background():
+    labelled, labels = torch.tensor([True, False]).view(1, 2, 1, 1, 1), voxels([1, 0], [0, 0])
+    logits = voxels([0.1, 0.3], [0.7, 0.1], [0.2, 0.6]).log()
+    loss = losses.localizer_loss(logits, labels, labelled=labelled)
+    assert loss.item() == pytest.approx(-(log(0.7) + log(0.3 + 0.6)) / 2)
+
+    earlier = voxels([1, 0.1], [1, 0.6], [1, 0.3]).log()  # the rest is divided one to three
+    loss = losses.localizer_loss(logits, labels, labelled=labelled, earlier=earlier)
+    assert loss.item() == pytest.approx(-(log(0.7) + 0.25 * log(0.3) + 0.75 * log(0.6)) / 2)
+
+    logits = logits[:, 1:].requires_grad_()
+    losses.agent_loss(logits, labels, 1, labelled).backward()
+    assert logits.grad[0, 0].all() and not logits.grad[0, 1].any()

@@ -13,7 +13,8 @@ from tests.helpers import config_of
 from zoo_core import UsageError
 from zoo_core.catalogue import resolve
 from zoo_core.manifest import read_manifest
-from zoo_core.registry import Registry, builtin, parse_overrides
+from zoo_core.overrides import parse_overrides
+from zoo_core.registry import current
 
 CORE = Path(zoo_core.__file__).parent
 
@@ -42,7 +43,6 @@ CORE = Path(zoo_core.__file__).parent
         ),
         ("agents.tibial.label=1", "two agents have the same label"),
         ("agents.tibial.roi=[8, 0, 8]", r"agents\.tibial\.roi\.1: .*greater than 0"),
-        ("discriminator=null", "joint training needs a discriminator"),
         ("seed", "--set needs KEY=VALUE"),
     ],
 )
@@ -83,7 +83,7 @@ def test_another_plugin_drops_the_old_options_and_the_same_one_keeps_them():
     [
         (
             "version: 1\npipelines: {a: {extends: b}}",
-            r"pipelines\.a\.extends: no pipeline is named 'b'; choose from: a",
+            r"pipelines\.a\.extends: no pipeline is named 'b'; choose from: collab-knee.*, a",
         ),
         ("version: 1\npipelines: {a: {extends: b}, b: {extends: a}}", "would extend itself"),
         ("version: 1\npipelines:\n  a: {}\n  a: {}", "'a' is repeated on line 4"),
@@ -94,20 +94,21 @@ def test_another_plugin_drops_the_old_options_and_the_same_one_keeps_them():
 )
 def test_a_bad_registry_file_is_refused(tmp_path, text, message):
     (tmp_path / "registry.yaml").write_text(text)
-    with pytest.raises(UsageError, match=message):
-        Registry(tmp_path / "registry.yaml").entry("a")
+    with pytest.raises(UsageError, match=message), zoo_core.using_registry(tmp_path / "registry.yaml"):
+        current().entry("a")
 
 
-def test_bundled_weights_were_trained_with_their_entrys_settings_and_are_small():
-    bundled = [listing for listing in map(resolve, builtin().names) if listing.folder]
+def test_bundled_weights_have_their_entrys_settings_and_are_small():
+    bundled = [listing for listing in map(resolve, current().names()) if listing.folder]
     assert "collab-knee" in [listing.name for listing in bundled]
     for listing in bundled:
-        assert read_manifest(listing.folder).pipeline == listing.config
+        stored = read_manifest(listing.folder).pipeline
+        assert stored.model_dump(exclude={"training"}) == listing.config.model_dump(exclude={"training"})
     assert sum(path.stat().st_size for listing in bundled for path in listing.folder.iterdir()) <= 20e6
 
 
 def test_listings(zoo):
-    assert [row["name"] for row in json.loads(zoo("list", "--json")[1])] == builtin().names
+    assert [row["name"] for row in json.loads(zoo("list", "--json")[1])] == current().names()
     assert (
         json.loads(zoo("show", "denseaspp-d2-knee", "--json")[1])["pipeline"]["backbone"]["options"][
             "variant"

@@ -10,10 +10,13 @@ from zoo_core.errors import InputError, UsageError, ZooError
 
 if TYPE_CHECKING:
     from zoo_core.catalogue import describe_pipeline, list_pipelines
+    from zoo_core.comparing import compare
+    from zoo_core.evaluation.scoring import evaluate
     from zoo_core.imaging.reading import read_scan
     from zoo_core.imaging.volume import Scan, Volume
     from zoo_core.pipeline import Pipeline, load_pipeline
     from zoo_core.plugins import list_plugins
+    from zoo_core.registry import using_registry
     from zoo_core.running import run, run_example
     from zoo_core.training.run import train
 
@@ -21,7 +24,9 @@ _MODULES = {
     "Pipeline": "pipeline",
     "Scan": "imaging.volume",
     "Volume": "imaging.volume",
+    "compare": "comparing",
     "describe_pipeline": "catalogue",
+    "evaluate": "evaluation.scoring",
     "list_pipelines": "catalogue",
     "list_plugins": "plugins",
     "load_pipeline": "pipeline",
@@ -29,6 +34,7 @@ _MODULES = {
     "run": "running",
     "run_example": "running",
     "train": "training.run",
+    "using_registry": "registry",
 }
 __all__ = [
     "InputError",
@@ -37,7 +43,9 @@ __all__ = [
     "UsageError",
     "Volume",
     "ZooError",
+    "compare",
     "describe_pipeline",
+    "evaluate",
     "list_pipelines",
     "list_plugins",
     "load_pipeline",
@@ -45,6 +53,7 @@ __all__ = [
     "run",
     "run_example",
     "train",
+    "using_registry",
 ]
 __version__ = "0.1.0"
 

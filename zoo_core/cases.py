@@ -9,9 +9,8 @@ from pathlib import Path
 
 from zoo_core.errors import UsageError
 from zoo_core.imaging.dicom import is_slice_file
-from zoo_core.imaging.nifti import nifti_stem
-
-RESULT = "result.json"
+from zoo_core.imaging.reading import stem
+from zoo_core.output.record import LABELS, RESULT
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Case:
     def id(self) -> str:
         """The input's name, and a hash of its full path that keeps namesakes apart."""
         path = Path(os.path.abspath(self.path))
-        name = re.sub(r"[^\w.-]+", "_", nifti_stem(path) or path.name).strip("._-")[:48]
+        name = re.sub(r"[^\w.-]+", "_", stem(path) or path.name).strip("._-")[:48]
         return f"{name or 'scan'}-{hashlib.sha256(bytes(path.resolve())).hexdigest()[:10]}"
 
 
@@ -40,7 +39,7 @@ def find_cases(inputs: Iterable[str | os.PathLike[str]]) -> list[Case]:
 def _scans_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     try:
         children = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-        if folder.resolve() in above or {RESULT, "labels.nii.gz"} <= {path.name for path in children}:
+        if folder.resolve() in above or {RESULT, LABELS} <= {path.name for path in children}:
             return  # a loop of links, or one of our own results
         has_slices = any(map(is_slice_file, children))
     except OSError:
@@ -50,5 +49,5 @@ def _scans_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pa
     for path in children:
         if path.is_dir():
             yield from _scans_in(path, above | {folder.resolve()})
-        elif nifti_stem(path) is not None:
+        elif stem(path) is not None:
             yield path

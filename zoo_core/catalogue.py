@@ -10,7 +10,8 @@ from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError
 from zoo_core.files import sha256
 from zoo_core.manifest import MANIFEST, plugin_versions, read_manifest
-from zoo_core.registry import Overrides, Weights, builtin, override
+from zoo_core.overrides import Overrides, override
+from zoo_core.registry import Weights, current
 
 PathLike = str | os.PathLike[str]
 
@@ -23,15 +24,17 @@ class Listing:
     """Where its weights are; None if it has none."""
 
 
-def resolve(pipeline: PathLike, overrides: Overrides | None = None) -> Listing:
+def resolve(pipeline: PathLike, overrides: Overrides | None = None, weights: bool = True) -> Listing:
     """A name in the registry comes before a folder of that name, which `./name` reaches."""
-    registry = builtin()
-    if pipeline not in registry.names and Path(pipeline).is_dir():
+    registry = current()
+    if pipeline not in registry.names() and Path(pipeline).is_dir():
         manifest = read_manifest(Path(pipeline))
         return Listing(manifest.name, override(manifest.pipeline, overrides), Path(pipeline))
     entry = registry.entry(str(pipeline))
     return Listing(
-        entry.name, override(entry.config, overrides), _bundled(entry.weights) if entry.weights else None
+        entry.name,
+        override(entry.config, overrides),
+        _bundled(entry.weights) if weights and entry.weights else None,
     )
 
 
@@ -48,7 +51,7 @@ def _bundled(weights: Weights) -> Path:
 
 def list_pipelines() -> list[dict[str, Any]]:
     """The name and description of each pipeline in the registry, and whether it has weights."""
-    entries = map(builtin().entry, builtin().names)
+    entries = map(current().entry, current().names())
     return [
         {"name": e.name, "weights": bool(e.weights), "description": e.config.description} for e in entries
     ]

@@ -88,6 +88,8 @@ class Stage(Settings):
     epoch_decay: EpochDecay | None = None
     dice_weight: NonNegativeFloat = 0.0
     freeze_norms_after: Fraction = 1.0
+    time_share: PositiveFloat = 1.0
+    validation_samples: NonNegativeInt = 48
 
 
 class PatchStage(Stage):
@@ -108,12 +110,21 @@ class JointStage(Stage):
 
 class Training(Settings):
     data: Data
+    mix: Data | None = None
+    mix_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    derive_rois: bool = False
+    minutes: PositiveFloat | None = None
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    validations: PositiveInt = 8
     seed: NonNegativeInt = 0
     mirror_axis: Literal[0, 1, 2] | None = None
     localizer: PatchStage = Field(default_factory=PatchStage)
     shared: PatchStage = Field(default_factory=PatchStage)
     agents: PatchStage = Field(default_factory=PatchStage)
     joint: JointStage = Field(default_factory=JointStage)
+    fine_tuning: dict[Literal["localizer", "shared", "agents", "joint"], dict[str, Any]] = Field(
+        default_factory=dict
+    )
     checkpoint_seconds: NonNegativeFloat = 60.0
     store_as: Literal["float32", "float16"] = "float32"
 
@@ -140,7 +151,7 @@ class PipelineConfig(Settings):
         return (*self.agents, *self.context)
 
     def components(self) -> Iterator[Component[Any]]:
-        values = (*(value for _, value in self), self.training.data)
+        values = (*(value for _, value in self), self.training.data, self.training.mix)
         return (value for value in values if isinstance(value, Component))
 
     @model_validator(mode="after")
@@ -156,6 +167,4 @@ class PipelineConfig(Settings):
                     raise ValueError(f"agents.{name}.{key}: {anchor!r} is unknown; choose from: {choices}")
         if self.backbone and not (self.skip and self.fuser):
             raise ValueError("backbone: agents need a skip and a fuser as well")
-        if self.backbone and self.training.joint.steps and not self.discriminator:
-            raise ValueError("training.joint.steps: joint training needs a discriminator")
         return self

@@ -7,8 +7,8 @@ A plugin is a pydantic model whose fields are its options, registered under the 
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor, nn
 
+    from zoo_core.datasets.items import Item
     from zoo_core.imaging.geometry import Grid
     from zoo_core.imaging.volume import Scan
-    from zoo_core.values import Findings, Sample, Segmentation
+    from zoo_core.values import Findings, Reference, Sample, Segmentation
 
 INTERFACE_VERSION = 1
 
@@ -89,6 +90,10 @@ class Scene(Protocol):
     def grid(self) -> Grid:
         """The field of view."""
 
+    @property
+    def structures(self) -> Collection[str]:
+        """Those that it labels."""
+
     def points(self, structure: str) -> np.ndarray:
         """World coordinates (N, 3) spread over a structure; none if the subject lacks it."""
 
@@ -96,15 +101,25 @@ class Scene(Protocol):
         """The image on `grid`, with one label channel for each of `structures`."""
 
 
-class Dataset(Protocol):
+class Dataset(ABC):
     fingerprint: str
     """Changes when the data does, so that a run is never resumed on other data."""
+    structures: Collection[str]
+    """Those that at least one subject labels."""
+    validation: Dataset | None = None
+    """Other people, by whom the best weights are chosen."""
 
+    @abstractmethod
     def __len__(self) -> int:
         """How many subjects it holds: the length of an epoch."""
 
+    @abstractmethod
     def draw(self, rng: np.random.Generator) -> Scene:
         """A scene for training, decided by `rng` alone."""
+
+    def extent_mm(self, structure: str) -> np.ndarray:
+        """The greatest length of a structure along each axis, from which an ROI can be derived."""
+        raise UsageError("this data set cannot derive ROIs; state them in the registry")
 
 
 class DatasetPlugin(Plugin):
@@ -112,8 +127,22 @@ class DatasetPlugin(Plugin):
     def open(self, path: Path | None, cache: Path) -> Dataset:
         """The training data at `path`. It may keep derived files in the folder `cache`."""
 
-    def card(self) -> str:
-        """Markdown for the card of weights trained on it: the data, its credit, terms and limits."""
+    def items(self, path: Path, scheme: str | None) -> Sequence[Item]:
+        """The label maps that it finds at `path`, which `zoo evaluate` can score against.
+
+        `scheme` is the one that the user has named, if any.
+        """
+        return ()
+
+    def references(self, path: Path | None, split: str) -> Sequence[Reference]:
+        """The cases of the `val` or `test` split, on which `zoo compare` scores pipelines."""
+        return ()
+
+    def card(self, path: Path | None) -> str:
+        """Markdown for the card of weights trained on it: the data, its credit, terms and limits.
+
+        Cards get passed on, so it must name no path and no case.
+        """
         return "The data set describes neither its source nor its terms."
 
     def example(self) -> tuple[Scan, dict[str, Tensor]]:

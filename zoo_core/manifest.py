@@ -12,6 +12,7 @@ from zoo_core.errors import UsageError, one_line
 from zoo_core.schema import Settings, validate
 
 MANIFEST = "config.json"
+CARD = "README.md"
 FORMAT_VERSION = 1
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,10 +18,10 @@ from zoo_core.imaging.volume import Scan, Volume
 from zoo_core.labelling import context_labels, structure_labels, structure_status
 from zoo_core.networks import Networks
 from zoo_core.orientation import orientation_margin
+from zoo_core.overrides import Overrides
 from zoo_core.placement import Roi, find_context, place_rois
-from zoo_core.preprocessing import normalise
-from zoo_core.registry import Overrides
-from zoo_core.runtime import channels_last, fold_norms, has_bfloat16, pick_device
+from zoo_core.preprocessing import as_image, normalise
+from zoo_core.runtime import autocast, channels_last, fold_norms, has_bfloat16, pick_device
 from zoo_core.values import AgentOutput, Findings, Probabilities, Segmentation, confidence
 from zoo_core.weights import load_weights
 
@@ -90,14 +89,10 @@ class Pipeline:
             raise InputError(
                 f"its field of view is {size} mm, but each side must be {least:g} to {most:g} mm"
             )
-        image = torch.from_numpy(np.array(volume.voxels, np.float32, order="K")).nan_to_num_(0.0, 0.0, 0.0)
-        image = image.contiguous()
-        if (darkest := image.min()) == image.max():
-            raise InputError(f"the image is blank: every voxel is {darkest.item():g}")
-        return image
+        return as_image(volume.voxels)
 
     def _predict(self, network: nn.Module, images: Tensor) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+        with autocast(self.device, self.dtype):
             return network(images.to(self.device)).float()
 
     def _localize(self, image: Tensor, source: Grid) -> tuple[Grid, Probabilities, float]:

@@ -1,15 +1,26 @@
 """From an image to a network's input, the same in training and in inference."""
 
 import numpy as np
+import torch
 from torch import Tensor
+
+from zoo_core.errors import InputError
 
 _PERCENTILES = (1.0, 97.0)
 _RANGE = (-0.25, 3.0)
 _VOXELS_LOOKED_AT = 50_000
 
 
-def normalise(image: Tensor) -> Tensor:
-    """Take an image's dark and bright levels to 0 and 1. NaN, which marks what was not scanned, becomes 0."""
+def as_image(voxels: np.ndarray) -> Tensor:
+    """A float32 copy in which what is not finite is 0."""
+    image = torch.from_numpy(np.array(voxels, np.float32, order="K")).nan_to_num_(0.0, 0.0, 0.0).contiguous()
+    if (darkest := image.min()) == image.max():
+        raise InputError(f"the image is blank: every voxel is {darkest.item():g}")
+    return image
+
+
+def levels(image: Tensor) -> tuple[float, float]:
+    """Its dark level, and its bright one."""
     step = max(1, round((image.numel() / _VOXELS_LOOKED_AT) ** (1 / 3)))
     values = image[::step, ::step, ::step].cpu().numpy()
     values = values[np.isfinite(values)]
@@ -17,4 +28,10 @@ def normalise(image: Tensor) -> Tensor:
     if bright <= dark:  # nearly all of it is one value, as in a masked or widely padded image
         above = values[values > dark]
         bright = float(np.percentile(above, _PERCENTILES[1])) if above.size else dark + 1
+    return dark, bright
+
+
+def normalise(image: Tensor) -> Tensor:
+    """Take an image's dark and bright levels to 0 and 1. NaN, which marks what was not scanned, becomes 0."""
+    dark, bright = levels(image)
     return (image - dark).div_(bright - dark).clamp_(*_RANGE).nan_to_num_(0.0)

@@ -1,32 +1,78 @@
-"""The registry file: named pipelines, which may extend one another, and where their weights are."""
+"""Registry files: named pipelines, which may extend one another, and where their weights are."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata, resources
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, model_validator
 
-from zoo_core.config import PipelineConfig
-from zoo_core.errors import UsageError, one_line
+from zoo_core.config import Name, PipelineConfig
+from zoo_core.errors import UsageError, described
+from zoo_core.overrides import merge, parse_yaml
 from zoo_core.schema import Settings, validate
 
-Overrides = Mapping[str, Any]
+ENVIRONMENT = "ZOO_REGISTRY"
+Title = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")]
 
 
 class Weights(Settings):
-    """A pipeline folder inside an installed package, pinned by the hash of its config file."""
+    """A pipeline folder, pinned by the hash of its config file: in a package, on disk, or on the Hub."""
 
-    package: str
-    folder: str
+    package: str | None = None
+    folder: str | None = None
+    hub: str | None = None
+    revision: Annotated[str, Field(pattern="^[0-9a-f]{40}$")] | None = None
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        given = {key for key, value in self if value} - {"sha256"}
+        if given not in ({"package", "folder"}, {"folder"}, {"hub", "revision"}):
+            raise ValueError(
+                "give a folder, a package and a folder in it, or a hub repository and its revision"
+            )
+        return self
+
+
+class Comparison(Settings):
+    arms: Annotated[dict[Title, str], Field(min_length=1)]
+    baseline: str
+    rivals: dict[Title, str] = Field(default_factory=dict)
+    set: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _baseline_is_an_arm(self) -> Self:
+        if self.baseline not in self.arms:
+            raise ValueError(f"baseline: {self.baseline!r} is unknown; choose from: {', '.join(self.arms)}")
+        return self
 
 
 class _File(Settings):
     version: Literal[1]
-    pipelines: dict[str, dict[str, Any]]
+    pipelines: dict[Title, dict[str, Any]] = Field(default_factory=dict)
+    schemes: dict[Title, dict[Name, NonNegativeInt | tuple[NonNegativeInt, ...]]] = Field(
+        default_factory=dict
+    )
+    comparisons: dict[Title, Comparison] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    path: Path
+    content: _File
+
+    @classmethod
+    def read(cls, path: Path, title: str) -> "Source":
+        try:
+            return cls(title, path, validate(_File, parse_yaml(path.read_bytes(), title), title))
+        except OSError as error:
+            raise UsageError(f"{title}: {error.strerror}") from None
 
 
 @dataclass(frozen=True)
@@ -34,90 +80,93 @@ class Entry:
     name: str
     config: PipelineConfig
     weights: Weights | None
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Refuses a repeated key, where YAML would let the last one win."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in keys[:position]:
-                raise yaml.YAMLError(f"the key {key.value!r} is repeated on line {key.start_mark.line + 1}")
-        return super().construct_mapping(node, deep)
+    source: Source
 
 
 class Registry:
-    def __init__(self, path: Path) -> None:
-        self._source = path.name
-        try:
-            data = yaml.load(path.read_bytes(), _Loader)
-        except (OSError, yaml.YAMLError) as error:
-            raise UsageError(f"{self._source}: {one_line(error)}") from None
-        self._entries = validate(_File, data, self._source).pipelines
+    """Several files as one. `broken` has the error of each package whose file cannot be read."""
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._entries)
+    def __init__(self, sources: Sequence[Source], broken: dict[str, str] | None = None) -> None:
+        self._sources, self.broken = sources, broken or {}
 
-    def entry(self, name: str) -> Entry:
-        settings, source = self._inherited(name, ()), f"{self._source}: pipelines.{name}"
-        weights = self._entries[name].get("weights")
-        return Entry(
-            name,
-            validate(PipelineConfig, settings, source),
-            None if weights is None else validate(Weights, weights, f"{source}.weights"),
+    def names(self, section: str = "pipelines") -> list[str]:
+        return list(
+            dict.fromkeys(name for source in self._sources for name in getattr(source.content, section))
         )
 
-    def _inherited(self, name: str, children: tuple[str, ...]) -> dict[str, Any]:
-        where = f"{self._source}: pipelines.{children[-1]}.extends: " if children else ""
-        if name not in self.names:
-            raise UsageError(f"{where}no pipeline is named {name!r}; choose from: {', '.join(self.names)}")
+    def _source_of(self, section: str, name: str, where: str = "") -> Source:
+        claims = [source for source in self._sources if name in getattr(source.content, section)]
+        noun = section.removesuffix("s")
+        if not claims:
+            raise UsageError(
+                f"{where}no {noun} is named {name!r}; choose from: {', '.join(self.names(section))}"
+            )
+        if len(claims) > 1:
+            raise UsageError(f"{' and '.join(s.title for s in claims)} both define the {noun} {name!r}")
+        return claims[0]
+
+    def scheme(self, name: str) -> list[tuple[str, int]]:
+        groups = self._source_of("schemes", name).content.schemes[name].items()
+        return [
+            (key, value) for key, group in groups for value in ([group] if isinstance(group, int) else group)
+        ]
+
+    def comparison(self, name: str) -> Comparison:
+        return self._source_of("comparisons", name).content.comparisons[name]
+
+    def entry(self, name: str) -> Entry:
+        source = self._source_of("pipelines", name)
+        weights, where = source.content.pipelines[name].get("weights"), f"{source.title}: pipelines.{name}"
+        return Entry(
+            name,
+            validate(PipelineConfig, self._inherited(name, (), ""), where),
+            None if weights is None else validate(Weights, weights, f"{where}.weights"),
+            source,
+        )
+
+    def configs(self) -> Iterator[PipelineConfig]:
+        """Of the entries that are sound."""
+        for name in self.names():
+            with suppress(UsageError):
+                yield self.entry(name).config
+
+    def _inherited(self, name: str, children: tuple[str, ...], where: str) -> dict[str, Any]:
+        source = self._source_of("pipelines", name, where)
         if name in children:
             raise UsageError(f"{where}{name!r} would extend itself")
-        own = {key: value for key, value in self._entries[name].items() if key != "weights"}
-        parent = own.pop("extends", None)
-        return own if parent is None else _merge(self._inherited(parent, (*children, name)), own)
+        own = {key: value for key, value in source.content.pipelines[name].items() if key != "weights"}
+        parent, where = own.pop("extends", None), f"{source.title}: pipelines.{name}.extends: "
+        return own if parent is None else merge(self._inherited(str(parent), (*children, name), where), own)
 
 
 @cache
-def builtin() -> Registry:
-    """The registry that ships with zoo: inside the package, or one folder up in a checkout."""
+def _installed() -> tuple[list[Source], dict[str, str]]:
+    """zoo's own file, inside the package or one folder up in a checkout; then those of other packages."""
     packaged = Path(__file__).with_name("registry.yaml")
-    return Registry(packaged if packaged.exists() else packaged.parent.parent / packaged.name)
-
-
-def _merge(base: Any, change: Any) -> Any:
-    """Mappings merge key by key. A change of plugin drops the options of the old one."""
-    if not isinstance(change, dict):
-        return change
-    base = {"name": base} if isinstance(base, str) else base
-    if not isinstance(base, dict) or change.get("name", base.get("name")) != base.get("name"):
-        return change
-    return base | {key: _merge(base.get(key), value) for key, value in change.items()}
-
-
-def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE` strings, whose values are YAML."""
-    overrides = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals or not key.strip():
-            raise UsageError(f"--set needs KEY=VALUE, not {assignment!r}")
+    sources = [Source.read(packaged if packaged.exists() else packaged.parents[1] / packaged.name, "zoo")]
+    broken = {}
+    for point in sorted(metadata.entry_points(group="zoo.registry"), key=lambda point: point.name):
+        title = point.dist.name if point.dist else point.name
         try:
-            overrides[key.strip()] = yaml.load(value, _Loader)
-        except (yaml.YAMLError, UnicodeError) as error:
-            raise UsageError(f"--set {key}: {one_line(error)}") from None
-    return overrides
+            sources.append(Source.read(Path(str(resources.files(point.module)), packaged.name), title))
+        except Exception as error:  # importing a stranger's package can fail in any way
+            broken[title] = described(error)
+    return sources, broken
 
 
-def override(config: PipelineConfig, overrides: Overrides | None) -> PipelineConfig:
-    """`config` with the values at some dotted keys replaced."""
-    if not overrides:
-        return config
-    settings = config.model_dump(mode="json")
-    for key, value in overrides.items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        settings = _merge(settings, value)
-    return validate(PipelineConfig, settings, "--set")
+def current() -> Registry:
+    """The installed registries, and the user's own files that ZOO_REGISTRY names."""
+    sources, broken = _installed()
+    own = dict.fromkeys(filter(None, os.environ.get(ENVIRONMENT, "").split(os.pathsep)))
+    return Registry([*sources, *(Source.read(Path(path), Path(path).name) for path in own)], broken)
+
+
+@contextmanager
+def using_registry(*paths: str | os.PathLike[str]) -> Iterator[None]:
+    """Add registry files inside the block, also for the processes that it starts."""
+    before = os.environ.get(ENVIRONMENT, "")
+    os.environ[ENVIRONMENT] = os.pathsep.join(filter(None, [before, *map(os.path.abspath, paths)]))
+    try:
+        yield
+    finally:
+        os.environ[ENVIRONMENT] = before

@@ -11,8 +11,8 @@ import torch
 import zoo_core
 from zoo_core.cases import Case, find_cases
 from zoo_core.catalogue import PathLike
-from zoo_core.errors import UsageError, ZooError, one_line
-from zoo_core.evaluation.overlap import dice
+from zoo_core.errors import UsageError, described
+from zoo_core.evaluation.metrics import dice
 from zoo_core.imaging.reading import read_scan
 from zoo_core.imaging.volume import Scan
 from zoo_core.manifest import plugin_versions
@@ -91,14 +91,11 @@ def _run_case(pipeline: Pipeline, case: Case, folder: Path) -> Result:
         result, segmentation, findings = _examine(pipeline, scan, case.id, named, start)
         write_case(folder, result, scan, segmentation, findings)
     except Exception as error:  # whatever one scan does to a reader or a plugin, the others go on
-        reason = (
-            one_line(error) if isinstance(error, ZooError) else f"{type(error).__name__}: {one_line(error)}"
-        )
         result = Result(
             case=case.id,
             input=named,
             status="failed",
-            reason=_printable(reason),
+            reason=_printable(described(error)),
             provenance=_provenance(pipeline),
         )
         write_failure(folder, result)

@@ -27,6 +27,10 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
 def channels_last(module: Module) -> Module:
     """Lay out 3D kernels as the fast convolutions want them; their outputs follow."""
     for parameter in module.parameters():

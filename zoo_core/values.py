@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    import numpy as np
     from torch import Tensor
 
     from zoo_core.imaging.geometry import Box, Grid
-    from zoo_core.imaging.volume import Volume
+    from zoo_core.imaging.volume import Scan, Volume
 
 View = Literal["whole", "cut", "outside"]
 """How much of a structure's place lies in the field of view."""
@@ -22,6 +24,17 @@ class Sample:
     image: Tensor
     labels: Tensor
     person: str
+    labelled: tuple[bool, ...]
+    """For each channel of `labels`. One that is not labelled is all zero, and teaches nothing."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A case to score a pipeline on. `load` gives the scan, and a mask for each structure that it labels."""
+
+    name: str
+    person: str
+    load: Callable[[], tuple[Scan, dict[str, np.ndarray]]]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Writing a pipeline folder, and loading its weights strictly."""
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
 import safetensors.torch
@@ -11,7 +12,7 @@ import zoo_core
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError
 from zoo_core.files import atomic, sha256, write_text
-from zoo_core.manifest import MANIFEST, Manifest, plugin_versions, read_manifest
+from zoo_core.manifest import CARD, MANIFEST, Manifest, plugin_versions, read_manifest
 from zoo_core.networks import Networks
 
 
@@ -29,7 +30,7 @@ def save_pipeline(folder: Path, name: str, config: PipelineConfig, networks: Net
         with atomic(folder / f"{component}.safetensors") as path:
             path.write_bytes(safetensors.torch.save({k: stored(v) for k, v in network.state_dict().items()}))
             hashes[path.name] = sha256(path)
-    write_text(folder / "README.md", card)
+    write_text(folder / CARD, card)
     manifest = Manifest(
         name=name,
         zoo_version=zoo_core.__version__,
@@ -40,10 +41,12 @@ def save_pipeline(folder: Path, name: str, config: PipelineConfig, networks: Net
     write_text(folder / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
 
 
-def load_weights(folder: Path, networks: Networks) -> dict[str, str]:
-    """Fill every parameter of `networks` from files whose hashes match, and return those hashes."""
+def load_weights(folder: Path, networks: Networks, only: Collection[str] | None = None) -> dict[str, str]:
+    """Fill every component, or `only` some, from files whose hashes match, and return those hashes."""
     expected, hashes = read_manifest(folder).sha256, {}
     for component, network in networks.components().items():
+        if only is not None and component not in only:
+            continue
         path = folder / f"{component}.safetensors"
         if path.name not in expected or not path.is_file():
             raise UsageError(f"{folder} has no weights for the {component}")

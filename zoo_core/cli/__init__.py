@@ -9,10 +9,18 @@ from contextlib import suppress
 from typing import NoReturn
 
 import zoo_core
-from zoo_core.cli import listing, plugins, run, show, train
-from zoo_core.errors import UsageError, ZooError, one_line
+from zoo_core.cli import compare, evaluate, listing, plugins, run, show, train
+from zoo_core.errors import BadCases, Stopped, UsageError, ZooError, one_line
 
-_COMMANDS = {"run": run, "train": train, "list": listing, "show": show, "plugins": plugins}
+_COMMANDS = {
+    "run": run,
+    "train": train,
+    "evaluate": evaluate,
+    "compare": compare,
+    "list": listing,
+    "show": show,
+    "plugins": plugins,
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -22,6 +30,9 @@ def _parser() -> argparse.ArgumentParser:
     for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.declare(command)
+        command.add_argument(
+            "--registry", action="append", default=[], metavar="FILE", help="a registry file of your own"
+        )
         command.set_defaults(execute=module.execute)
     return parser
 
@@ -30,12 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 all done, 1 some case failed or was rejected, 2 wrong usage."""
     arguments = _parser().parse_args(argv)
     try:
-        return arguments.execute(arguments)
+        with zoo_core.using_registry(*arguments.registry):
+            return arguments.execute(arguments)
     except BrokenPipeError:
         return 141
     except (ZooError, OSError) as error:
-        print(f"zoo: {one_line(error)}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
+        print(f"zoo: {error if isinstance(error, BadCases) else one_line(error)}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 143 if isinstance(error, Stopped) else 1
     except KeyboardInterrupt:
         print("zoo: interrupted", file=sys.stderr)
         return 130

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 
@@ -18,9 +19,31 @@ def add_set(parser: argparse.ArgumentParser) -> None:
 
 
 def overrides(arguments: argparse.Namespace) -> dict[str, Any]:
-    from zoo_core.registry import parse_overrides
+    from zoo_core.overrides import parse_overrides
 
     return parse_overrides(arguments.set)
+
+
+def add_training_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", help="a manifest, or a folder of images with labels or of label maps")
+    parser.add_argument(
+        "--scheme", metavar="NAME", help="what its labels mean: a name, or a mapping such as a=1,b=2+3"
+    )
+    parser.add_argument("--derive-rois", action="store_true", help="size the ROIs by the training labels")
+    parser.add_argument(
+        "--workers", type=_count, metavar="N", help="loader processes; default: 4 with CUDA, else 0"
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is no count")
+    return int(text)
+
+
+def training_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
+    flags = {"training.data.options.scheme": arguments.scheme, "training.derive_rois": arguments.derive_rois}
+    return overrides(arguments) | {key: value for key, value in flags.items() if value}
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +57,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=asdict))
 
 
 def print_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:

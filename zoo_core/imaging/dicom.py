@@ -11,11 +11,11 @@ from pydicom.misc import is_dicom
 from pydicom.pixels import apply_modality_lut
 
 from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.volume import Scan, Volume, check_shape
+from zoo_core.imaging.geometry import Grid
+from zoo_core.imaging.volume import LPS_TO_RAS, Scan, Volume, check_shape
 
 _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns")
 _POSITION_TOLERANCE = 0.1  # of the distance between slices
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def is_slice_file(path: Path) -> bool:
@@ -42,6 +42,13 @@ def read_dicom(folder: Path) -> Scan:
         for index, item in enumerate(slices):
             voxels[index] = _pixels(item)
     return Scan(Volume(voxels.T, affine), echo or None, _side(slices[0]))
+
+
+def slices_of_files(folder: Path, grid: Grid) -> list[int]:
+    """For each file in the order of the names, the index of its slice on the series' `grid`."""
+    paths = sorted(filter(is_slice_file, folder.iterdir()), key=lambda path: (len(path.name), path.name))
+    corners = np.array([_read(path).ImagePositionPatient for path in paths], float) @ LPS_TO_RAS[:3, :3]
+    return np.rint(grid.to_index(corners)[:, 2]).astype(int).tolist()
 
 
 def _name(item: pydicom.Dataset) -> str:
@@ -93,7 +100,7 @@ def _stack(slices: Sequence[pydicom.Dataset]) -> tuple[list[pydicom.Dataset], np
     between_rows, between_columns = map(float, first.PixelSpacing)
     affine = np.eye(4)
     affine[:3] = np.column_stack([across * between_columns, down * between_rows, even[1] - even[0], even[0]])
-    return ordered, _LPS_TO_RAS @ affine
+    return ordered, LPS_TO_RAS @ affine
 
 
 def _pixels(item: pydicom.Dataset) -> np.ndarray:

@@ -11,13 +11,16 @@ from nibabel.spatialimages import HeaderDataError
 from zoo_core.errors import InputError, one_line
 from zoo_core.imaging.volume import Volume, check_shape
 
-SUFFIXES = (".nii.gz", ".nii")
+_DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, zlib.error)
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 
 
-def nifti_stem(path: Path) -> str | None:
-    """The file's name without its NIfTI suffix; None if it has no such suffix."""
-    return next((path.name[: -len(end)] for end in SUFFIXES if path.name.lower().endswith(end)), None)
+def nifti_description(path: Path) -> str:
+    """The header's free text; empty if the file cannot be read, which `read_nifti` will explain."""
+    try:
+        return bytes(nibabel.load(path).header["descrip"]).rstrip(b"\0").decode("ascii")  # type: ignore[index]
+    except (*_DAMAGE, KeyError):
+        return ""
 
 
 def read_nifti(path: Path) -> Volume:
@@ -29,7 +32,7 @@ def read_nifti(path: Path) -> Volume:
         check_shape(shape)
         affine = _affine(image.header)
         return Volume(np.asanyarray(image.dataobj).reshape(shape), affine)
-    except (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, zlib.error) as error:
+    except _DAMAGE as error:
         raise InputError(f"not a readable NIfTI file ({one_line(error)})") from error
 
 

@@ -11,6 +11,8 @@ from zoo_core.errors import InputError
 from zoo_core.imaging.geometry import Grid
 
 MAX_VOXELS = 1_000_000_000
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_SAME_GRID = 0.1  # of a voxel, at any corner
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
@@ -57,6 +59,20 @@ class Volume:
     def _turned(self, turn: np.ndarray) -> Volume:
         affine = self.affine @ orientations.inv_ornt_aff(turn, self.voxels.shape)
         return Volume(orientations.apply_orientation(self.voxels, turn), affine)
+
+
+def on_grid_of(model: Volume, other: Volume, what: str) -> Volume:
+    """`other` in the axis order of `model`. Their voxels must lie in the same places, but for rounding."""
+    one, two = model.canonical(), other.canonical()
+    if one.grid.shape != two.grid.shape:
+        sizes = ("×".join(map(str, volume.grid.shape)) for volume in (model, other))
+        raise InputError(f"{what} differ in size: {' and '.join(sizes)} voxels")
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(one.grid.shape) - 1)
+    places = two.grid.to_world(corners)
+    if abs(one.grid.to_index(places) - corners).max() > _SAME_GRID:
+        apart = np.linalg.norm(places - one.grid.to_world(corners), axis=1).max()
+        raise InputError(f"{what} are on different grids: their voxels lie up to {apart:.2f} mm apart")
+    return Volume(two.voxels, one.affine).oriented_like(model)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,14 @@
 """`cohort.csv`: one row for each real case in an output folder, made from their `result.json` files."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
-from zoo_core.cases import RESULT
 from zoo_core.errors import UsageError, ZooError
-from zoo_core.files import atomic
-from zoo_core.output.record import Result, read_result
+from zoo_core.output.record import RESULT, Result, read_result
+from zoo_core.tables import write_table
 
 COHORT = "cohort.csv"
 _FIRST_COLUMNS = ("case", "input", "status", "reason", "side")
-
-
-def _as_text(value: Any) -> Any:
-    """Keep a spreadsheet from running a name as a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
 
 
 def _row(result: Result) -> dict[str, Any]:
@@ -27,7 +18,7 @@ def _row(result: Result) -> dict[str, Any]:
         row |= {f"{region}_{key}": value for key, value in figures.items()}
     for key, value in result.acquisition.items():
         row[key] = "x".join(f"{part:g}" for part in value) if isinstance(value, list) else value
-    return {key: _as_text(value) for key, value in row.items()}
+    return row
 
 
 def _result_in(folder: Path) -> Result:
@@ -41,10 +32,7 @@ def write_cohort(output: Path) -> None:
     results = (_result_in(path.parent) for path in sorted(output.glob(f"[!.]*/{RESULT}")))
     rows = [_row(result) for result in results if result.input is not None]
     columns = list(dict.fromkeys([*_FIRST_COLUMNS, *(key for row in rows for key in row)]))
-    with atomic(output / COHORT) as path, path.open("w", encoding="utf-8", newline="") as file:
-        table = csv.DictWriter(file, columns)
-        table.writeheader()
-        table.writerows(rows)
+    write_table(output / COHORT, columns, rows)
 
 
 def check_cohort(output: Path) -> None:

@@ -3,14 +3,13 @@
 import shutil
 from pathlib import Path
 
-from zoo_core.cases import RESULT
 from zoo_core.errors import ZooError
 from zoo_core.files import atomic, sha256
 from zoo_core.imaging.nifti import write_nifti
 from zoo_core.imaging.volume import Scan
 from zoo_core.output.page import report_page
 from zoo_core.output.picture import three_planes
-from zoo_core.output.record import Result, read_result
+from zoo_core.output.record import RESULT, Result, read_result
 from zoo_core.values import Findings, Segmentation
 
 

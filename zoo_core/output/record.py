@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from zoo_core.cases import RESULT
 from zoo_core.errors import ZooError
+
+RESULT = "result.json"
+LABELS = "labels.nii.gz"
 
 
 class Result(BaseModel):

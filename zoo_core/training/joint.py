@@ -1,45 +1,38 @@
 """Collaborative learning: the agents and the discriminator in turn, by Eq. 1 and Eq. 2."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
-from zoo_core.config import PipelineConfig
-from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import crop
-from zoo_core.interfaces import Dataset, Scene
 from zoo_core.networks import Networks, build_discriminator
-from zoo_core.placement import find_context, place_rois
-from zoo_core.preprocessing import normalise
-from zoo_core.training.losses import agent_loss, collaborative_loss, discriminator_loss, with_background
-from zoo_core.training.patches import augmented, roi_window, seeded, window
-from zoo_core.training.stages import Stage, set_training
-from zoo_core.values import AgentOutput, Probabilities
-
-
-@dataclass(frozen=True)
-class JointSample:
-    image: Tensor
-    """(1, 1, X, Y, Z), for the discriminator."""
-    target: Tensor
-    """(1, 1 + agents, X, Y, Z), background first."""
-    rois: Sequence[tuple[Box, Tensor] | None]
-    """Each agent's box and its input, or None if its ROI lies elsewhere."""
+from zoo_core.training.loader import Loader
+from zoo_core.training.losses import agent_loss, collaborative_loss, discriminator_loss
+from zoo_core.training.optimizers import Moment
+from zoo_core.training.patches import seeded
+from zoo_core.training.stages import Setup, Stage, batch_norms, pooled_dice, set_training, within_memory
+from zoo_core.training.windows import JointSample, Placer, Windows
+from zoo_core.values import AgentOutput
 
 
 @contextmanager
-def fixed(network: nn.Module) -> Iterator[None]:
+def fixed(network: nn.Module, batch_statistics: bool = False) -> Iterator[None]:
     """Neither the parameters nor the running statistics of `network` can change inside the block."""
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    norms = [layer for layer in batch_norms(network) if batch_statistics and layer.track_running_stats]
     network.eval().requires_grad_(False)
+    for layer in norms:
+        layer.train().track_running_stats = False
     try:
         yield
     finally:
         for parameter in learning:
             parameter.requires_grad_(True)
+        for layer in norms:
+            layer.track_running_stats = True
 
 
 def hardened(mask: Tensor) -> Tensor:
@@ -48,100 +41,105 @@ def hardened(mask: Tensor) -> Tensor:
     return hard + (mask - mask.detach())
 
 
+class Collaboration(nn.Module):
+    """The agents and their fuser as one network."""
+
+    def __init__(self, networks: Networks, predict: Callable[[nn.Module, Tensor], Tensor]) -> None:
+        super().__init__()
+        self.agents, self.fuser, self._predict = networks.agents, networks.fuser, predict
+
+    def forward(self, sample: JointSample) -> tuple[list[AgentOutput | None], Tensor]:
+        pairs = zip(self.agents.values(), sample.rois, strict=True)
+        outputs = [AgentOutput(self._predict(agent, roi[1]), roi[0]) if roi else None for agent, roi in pairs]
+        return outputs, self.fuser(outputs, sample.image.shape[2:])
+
+
 class JointStage(Stage):
-    """The paper's P2. The localizer is frozen, and places the ROIs."""
+    """The paper's P2. The localizer is frozen, and places the ROIs.
+
+    Without a discriminator each agent learns from its own loss alone: P1, with as much training as P2.
+    """
 
     name = "joint"
     needs = ("localizer", "shared", "agents")
 
-    def __init__(self, config: PipelineConfig, networks: Networks, data: Dataset) -> None:
-        super().__init__(config, networks, data)
-        self.joint = config.training.joint
-        self.agents = nn.ModuleList([networks.agents, networks.fuser])
-        self.discriminator = build_discriminator(config)
-        self.adopt("agents", self.agents, self.joint.optimizer)
-        self.adopt("discriminator", self.discriminator, self.joint.discriminator_optimizer)
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.joint = self.config.training.joint
+        self.adopt("agents", Collaboration(self.networks, self.predict), self.joint.optimizer)
+        if self.config.discriminator:
+            self.adopt("discriminator", build_discriminator(self.config), self.joint.discriminator_optimizer)
+        self.loaders.append(Loader(Windows(self.config, setup.data, self.own(self.name)), setup.workers))
+        self._place = Placer(self.networks.localizer, self.config, self.team.device)
 
-    def step(self, step: int) -> dict[str, float]:
-        samples = self.draw(step)
-        return {
-            "discriminator": self.discriminator_phase(samples, step),
-            "agents": self.agent_phase(samples, step),
-        }
+    @cached_property
+    def _wrapped(self) -> dict[str, nn.Module]:
+        return {name: self.team.wrap(net, partly_used=name == "agents") for name, net in self.trained.items()}
 
-    def discriminator_phase(self, samples: Sequence[JointSample], step: int) -> float:
-        self.discriminator.train()
-        total = 0.0
-        with fixed(self.agents):
+    def draw(self, step: int) -> list[JointSample]:
+        rng, first = seeded(self.config.training.seed, self.own("joint batch"), step), step * self.joint.batch
+        return [self._place(self.loaders[0][index], rng) for index in range(first, first + self.joint.batch)]
+
+    def step(self, now: Moment) -> dict[str, float]:
+        samples = self.draw(now.step)
+        judged = (
+            {"discriminator": self.discriminator_phase(samples, now)} if self.config.discriminator else {}
+        )
+        return judged | {"agents": self.agent_phase(samples, now)}
+
+    def discriminator_phase(self, samples: Sequence[JointSample], now: Moment) -> float:
+        discriminator, agents, total = self._wrapped["discriminator"].train(), self.trained["agents"], 0.0
+        with fixed(agents):
             for sample in samples:
-                masks = torch.cat([sample.target, self._fuse(sample)[1]])
-                # One batch for both, or the norms' batch statistics would give the answer away.
-                real, fake = self._judge(sample.image.expand(2, -1, -1, -1, -1), masks)
+                real, fake = self._judge(discriminator, sample, agents(sample)[1])
                 loss = discriminator_loss(real, fake) / len(samples)
                 loss.backward()
                 total += loss.item()
-        self.solvers["discriminator"].step(step)
+        self.solvers["discriminator"].step(now)
         return total
 
-    def agent_phase(self, samples: Sequence[JointSample], step: int) -> float:
-        set_training(self.agents, self.joint, step)
-        total = 0.0
-        with fixed(self.discriminator):
-            for sample in (sample for sample in samples if any(sample.rois)):
-                outputs, fused = self._fuse(sample)
-                own = [
-                    agent_loss(
-                        output.logits, crop(sample.target[:, [label]], output.box), self.joint.dice_weight
-                    )
-                    for label, output in enumerate(outputs, start=1)
-                    if output
-                ]
-                fake = self._judge(sample.image, fused)
-                loss = collaborative_loss(own, fused, sample.target, fake, self.joint.adversarial_weight)
-                (loss / len(samples)).backward()
-                total += loss.item() / len(samples)
-        self.solvers["agents"].step(step)
+    def agent_phase(self, samples: Sequence[JointSample], now: Moment) -> float:
+        agents, total = self._wrapped["agents"], 0.0
+        set_training(agents, self.joint, now)
+        for sample in samples:
+            loss = self._agents_loss(sample, *agents(sample)) / len(samples)
+            loss.backward()
+            total += loss.item()
+        self.solvers["agents"].step(now)
         return total
 
-    def _fuse(self, sample: JointSample) -> tuple[list[AgentOutput | None], Tensor]:
-        pairs = zip(self.networks.agents.values(), sample.rois, strict=True)
-        outputs = [AgentOutput(agent(roi[1]), roi[0]) if roi else None for agent, roi in pairs]
-        return outputs, self.networks.fuser(outputs, sample.image.shape[2:]).to(sample.image.device)
+    def _agents_loss(self, sample: JointSample, outputs: list[AgentOutput | None], fused: Tensor) -> Tensor:
+        own = [
+            agent_loss(output.logits, crop(sample.target[:, [label]], output.box), self.joint.dice_weight)
+            for label, output in enumerate(outputs, start=1)
+            if output
+        ]
+        if not self.config.discriminator:
+            return torch.stack(own).sum() + 0 * fused.sum()  # a team waits for a gradient of every output
+        with fixed(self.trained["discriminator"], batch_statistics=True):
+            _, fake = self._judge(self.trained["discriminator"], sample, fused)
+        return collaborative_loss(own, fused, sample.target, fake, self.joint.adversarial_weight)
 
-    def _judge(self, images: Tensor, masks: Tensor) -> Tensor:
-        return self.discriminator(images, hardened(masks) if self.joint.hard_masks else masks)
+    def _judge(self, discriminator: nn.Module, sample: JointSample, fused: Tensor) -> Tensor:
+        """The logits for the true mask and for the fused one.
 
-    def draw(self, step: int) -> list[JointSample]:
-        """A batch of whole scans or, given a patch size, of windows on one scan."""
-        rng = seeded(self.config.training.seed, self.name, step)
-        names, patch, device = tuple(self.config.agents), self.joint.patch, self.networks.device
-        samples: list[JointSample] = []
-        while len(samples) < self.joint.batch:
-            if not (patch and samples):
-                scene = self.data.draw(rng)
-                grid = scene.grid.respaced(self.config.grid.spacing_mm)
-                # A localizer that misses a structure must not keep its agent from learning.
-                placed = [
-                    box or roi_window(scene, grid, self.config.agents[name].roi, name, rng)
-                    for name, box in self._localize(scene, grid).items()
-                ]
-            view = window(scene, grid, patch, names, rng) if patch else grid.box
-            boxes = [box.intersect(view) if patch else box for box in placed]
-            sample = scene.sample(grid.crop(view), names)
-            image = sample.image.to(device)
-            rois = [
-                (local, augmented(crop(image, local, torch.nan), rng)[None, None]) if local else None
-                for local in (box and box.relative_to(view) for box in boxes)
-            ]
-            target = with_background(sample.labels[None].to(device))
-            samples.append(JointSample(normalise(image)[None, None], target, rois))
-        return samples
+        They are one batch in both phases. Apart, the norms' batch statistics would give the answer away;
+        and by their running statistics, its logits are far from those that it has learned.
+        """
+        masks = torch.cat([sample.target, fused])
+        images = sample.image.expand(2, -1, -1, -1, -1)
+        return self.predict(discriminator, images, hardened(masks) if self.joint.hard_masks else masks)
+
+    @cached_property
+    def _held_out(self) -> list[JointSample]:
+        data = self.setup.data.validation
+        if not data or not any(name in data.structures for name in self.config.agents):
+            return []
+        windows = map(Windows(self.config, data, "joint validation", 1), range(self.joint.validation_samples))
+        return within_memory(map(Placer(self.networks.localizer, self.config, self.team.device), windows))
 
     @torch.no_grad()
-    def _localize(self, scene: Scene, grid: Grid) -> dict[str, Box | None]:
-        coarse_grid = scene.grid.respaced(self.config.grid.coarse_spacing_mm)
-        image = normalise(scene.sample(coarse_grid, ()).image)[None, None].to(self.networks.device)
-        values = self.networks.localizer.eval()(image)[0].softmax(dim=0).cpu()
-        coarse = Probabilities(values, coarse_grid, self.config.structures)
-        rois = place_rois(coarse, find_context(coarse, self.config), self.config, grid)
-        return {name: roi.box if roi else None for name, roi in rois.items()}
+    def validate(self) -> dict[str, float]:
+        agents = self.trained["agents"].eval()
+        pairs = ((agents(sample)[1][:, 1:], sample.target[:, 1:]) for sample in self._held_out)
+        return {"agents": pooled_dice(pairs)} if self._held_out else {}

@@ -1,92 +1,143 @@
-"""Running one stage to its end, with checkpoints from which it resumes."""
+"""Running one stage to its end, with validation, and checkpoints from which it resumes."""
 
-import json
+import copy
 import math
-import os
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from tqdm import tqdm
 
-from zoo_core.errors import UsageError, ZooError
-from zoo_core.files import atomic
+from zoo_core.errors import Stopped, ZooError, one_line
+from zoo_core.files import sweep
+from zoo_core.training.checkpoint import Checkpoint
+from zoo_core.training.loader import is_dead_loader
+from zoo_core.training.optimizers import Moment
 from zoo_core.training.patches import seeded
 from zoo_core.training.stages import Stage
 
-CHECKPOINT_VERSION = 1
+_LOG_ROWS = 100
+_PLOT_SECONDS = 30
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 
 
-def _first_difference(before: Any, now: Any, key: str = "") -> str | None:
-    if not (isinstance(before, dict) and isinstance(now, dict)):
-        return None if before == now else f"{key[1:]} was {before!r} and is now {now!r}"
-    found = (_first_difference(before.get(k), now.get(k), f"{key}.{k}") for k in before | now)
-    return next(filter(None, found), None)
+@contextmanager
+def _noting_sigterm() -> Iterator[threading.Event]:
+    noted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield noted
+        return
+    previous = signal.signal(signal.SIGTERM, lambda *_: noted.set())
+    try:
+        yield noted
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
-class Progress:
-    """A stage's checkpoint and log in `folder`. `recipe` is all that its result depends on."""
+class Loop:
+    """Puts `stage` in the `state` of the checkpoint at `path`. `budget` is in seconds."""
 
-    def __init__(self, stage: Stage, folder: Path, recipe: dict[str, Any]) -> None:
-        self.stage, self.recipe, self.step = stage, recipe, 0
-        self.checkpoint, self.log = folder / f"{stage.name}.pt", folder / f"{stage.name}.jsonl"
-        self._unlogged: list[dict[str, float]] = []
-        if self.checkpoint.exists():
-            self._restore(torch.load(self.checkpoint, map_location="cpu", weights_only=True))
-
-    @property
-    def finished(self) -> bool:
-        return self.step >= self.stage.settings.steps
-
-    def _optimizers(self) -> list[torch.optim.Optimizer]:
-        return [optimizer for solver in self.stage.solvers.values() for optimizer in solver.optimizers]
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        if state["version"] != CHECKPOINT_VERSION:
-            raise UsageError(f"{self.checkpoint} has format {state['version']}, which needs a newer zoo")
-        if difference := _first_difference(state["recipe"], self.recipe):
-            raise UsageError(f"this run was begun with other settings ({difference}); choose a new --output")
-        self.stage.trained.load_state_dict(state["networks"])
-        for optimizer, saved in zip(self._optimizers(), state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
-        self.step = state["step"]
-
-    def _save(self) -> None:
-        state = {
-            "version": CHECKPOINT_VERSION,
-            "recipe": self.recipe,
-            "step": self.step,
-            "networks": self.stage.trained.state_dict(),
-            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers()],
-        }
-        with atomic(self.checkpoint) as path, path.open("wb") as file:
-            torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        means = {
-            key: sum(row[key] for row in self._unlogged) / len(self._unlogged) for key in self._unlogged[0]
-        }
-        with self.log.open("a") as log:
-            print(json.dumps({"step": self.step, "losses": means}), file=log)
-        self._unlogged.clear()
+    def __init__(self, stage: Stage, state: Checkpoint, path: Path, logs: Path, budget: float | None) -> None:
+        self.stage, self.state, self.path, self._budget = stage, state, path, budget or math.inf
+        self._log, self._curves = logs / f"{stage.name}.csv", logs / f"{stage.name}.png"
+        self._optimizers = [optimizer for solver in stage.solvers.values() for optimizer in solver.optimizers]
+        self._clock = self._saved = self._plotted = time.monotonic()
+        if state.networks:
+            stage.trained.load_state_dict(state.networks)
+            for optimizer, saved in zip(self._optimizers, state.optimizers, strict=True):
+                optimizer.load_state_dict(saved)
 
     def run(self) -> None:
-        training, name, saved = self.stage.config.training, self.stage.name, time.monotonic()
-        with tqdm(
-            desc=name, total=self.stage.settings.steps, initial=self.step, unit="step", mininterval=1
-        ) as bar:
-            while not self.finished:
-                torch.manual_seed(seeded(training.seed, f"{name} torch", self.step).integers(2**31))
-                losses = self.stage.step(self.step)
-                if not all(map(math.isfinite, losses.values())):
-                    raise ZooError(
-                        f"the loss of the {name} stage is not finite at step {self.step}: {losses}"
+        stage, state = self.stage, self.state
+        if stage.team.leads:
+            for path in (self.path, self._log, self._curves):
+                sweep(path)
+        quiet = not stage.team.leads
+        bar = tqdm(
+            desc=stage.name, total=1, initial=state.done, bar_format=_BAR, mininterval=1, disable=quiet
+        )
+        with bar, _noting_sigterm() as sigterm:
+            try:
+                self._clock = time.monotonic()
+                if not state.step:
+                    state.history.close_row(0, 0, self._validate())
+                while not state.finished:
+                    losses = self._step(sigterm)
+                    best = (
+                        {"Dice": sum(state.best_dice.values()) / len(state.best_dice)}
+                        if state.best_dice
+                        else {}
                     )
-                self.step += 1
-                self._unlogged.append(losses)
-                bar.set_postfix(losses, refresh=False)
-                bar.update()
-                if self.finished or time.monotonic() - saved >= training.checkpoint_seconds:
-                    self._save()
-                    saved = time.monotonic()
+                    bar.set_postfix({"step": str(state.step)} | losses | best, refresh=False)
+                    bar.update(state.done - bar.n)
+            except RuntimeError as error:
+                if not is_dead_loader(error):
+                    raise
+                if sigterm.is_set():  # it was sent to the loaders too
+                    raise Stopped("stopped; the same command resumes from the last checkpoint") from None
+                raise ZooError(
+                    f"a loader died at step {state.step} of the {stage.name} stage ({one_line(error)}). "
+                    "If memory ran out, use fewer --workers; the same command resumes"
+                ) from None
+            finally:
+                for loader in stage.loaders:
+                    loader.close()
+
+    def _step(self, sigterm: threading.Event) -> dict[str, float]:
+        stage, state, training = self.stage, self.state, self.stage.config.training
+        torch.manual_seed(seeded(training.seed, stage.own(f"{stage.name} torch"), state.step).integers(2**31))
+        losses = stage.team.mean(stage.step(Moment(state.step, state.done)))
+        if not all(map(math.isfinite, losses.values())):
+            raise ZooError(
+                f"the loss of the {stage.name} stage is not finite at step {state.step}: {losses}. "
+                f"A new run with a lower training.{stage.name}.optimizer.lr may help"
+            )
+        stage.team.share_statistics(stage.trained)
+        now = time.monotonic()
+        # Every member of a team must reach the same decisions.
+        agreed = stage.team.mean(
+            {"took": now - self._clock, "unsaved": now - self._saved, "stop": float(sigterm.is_set())}
+        )
+        before, self._clock = state.done, now
+        state.step, state.seconds = state.step + 1, state.seconds + agreed["took"]
+        state.done = min(1.0, max(state.step / stage.settings.steps, state.seconds / self._budget))
+        state.history.add(losses)
+
+        def begins_part(parts: int) -> bool:
+            return int(state.done * parts) > int(before * parts)
+
+        if (validating := begins_part(training.validations)) or begins_part(_LOG_ROWS):
+            state.history.close_row(state.step, state.seconds, self._validate() if validating else {})
+        if state.finished:
+            for name, weights in state.best_weights.items():
+                stage.trained[name].load_state_dict(weights)
+        if state.finished or agreed["stop"] or agreed["unsaved"] >= training.checkpoint_seconds:
+            self._save()
+        if agreed["stop"]:
+            raise Stopped(f"stopped at step {state.step} of the {stage.name} stage; the same command resumes")
+        return losses
+
+    def _validate(self) -> dict[str, float]:
+        scores = self.stage.team.mean(self.stage.validate())
+        for name, score in scores.items():
+            if score >= self.state.best_dice.get(name, 0):
+                self.state.best_dice[name] = score
+                self.state.best_weights[name] = copy.deepcopy(self.stage.trained[name].state_dict())
+        return scores
+
+    def _save(self) -> None:
+        state = self.state
+        if self.stage.team.leads:
+            # The checkpoint comes last, so that a finished stage always has its whole log.
+            state.history.write(self._log)
+            if state.finished or time.monotonic() - self._plotted > _PLOT_SECONDS:
+                state.history.plot(self._curves)
+                self._plotted = time.monotonic()
+            state.networks = self.stage.trained.state_dict()
+            state.optimizers = [optimizer.state_dict() for optimizer in self._optimizers]
+            state.save(self.path)
+        self._saved = time.monotonic()

@@ -29,16 +29,42 @@ def cross_entropy(log_probabilities: Tensor, target: Tensor) -> Tensor:
     return -(log_probabilities * target).sum() * target.shape[1] / target.numel()
 
 
-def localizer_loss(logits: Tensor, labels: Tensor, dice_weight: float = 0.0) -> Tensor:
-    log_probabilities = logits.log_softmax(dim=1)
-    loss = cross_entropy(log_probabilities, with_background(labels))
-    return loss + dice_weight * soft_dice(log_probabilities[:, 1:].exp(), labels) if dice_weight else loss
+def localizer_loss(
+    logits: Tensor,
+    labels: Tensor,
+    dice_weight: float = 0.0,
+    labelled: Tensor | None = None,
+    earlier: Tensor | None = None,
+) -> Tensor:
+    """`labelled` (batch, structure, 1, 1, 1) is false for a structure that a sample does not label.
+
+    What no label takes may then be background or that structure. Given the logits of an `earlier`
+    localizer, it is divided as that one would; otherwise any division is right.
+    """
+    log_probabilities, target = logits.log_softmax(dim=1), with_background(labels)
+    probabilities = log_probabilities[:, 1:].exp()
+    if labelled is None:
+        loss = cross_entropy(log_probabilities, target)
+    else:
+        known = torch.cat([torch.zeros_like(labelled[:, :1]), labelled], dim=1)
+        probabilities = probabilities * labelled
+        if earlier is None:
+            rest = log_probabilities.masked_fill(known, -torch.inf).logsumexp(dim=1, keepdim=True)
+            loss = cross_entropy(torch.cat([rest, log_probabilities[:, 1:]], dim=1), target)
+        else:
+            division = earlier.masked_fill(known, -torch.inf).softmax(dim=1)
+            loss = cross_entropy(log_probabilities, target * known + target[:, :1] * division)
+    return loss + dice_weight * soft_dice(probabilities, labels) if dice_weight else loss
 
 
-def agent_loss(logits: Tensor, labels: Tensor, dice_weight: float = 0.0) -> Tensor:
-    """The paper's L_s."""
-    loss = binary_cross_entropy_with_logits(logits, labels)
-    return loss + dice_weight * soft_dice(logits.sigmoid(), labels) if dice_weight else loss
+def agent_loss(
+    logits: Tensor, labels: Tensor, dice_weight: float = 0.0, labelled: Tensor | None = None
+) -> Tensor:
+    """The paper's L_s. Channels that are not `labelled` are left out."""
+    weight = None if labelled is None else labelled.to(logits.dtype)
+    loss = binary_cross_entropy_with_logits(logits, labels, weight)
+    probabilities = logits.sigmoid() if weight is None else logits.sigmoid() * weight
+    return loss + dice_weight * soft_dice(probabilities, labels) if dice_weight else loss
 
 
 def _judged_as(logit: Tensor, truth: float) -> Tensor:

@@ -1,6 +1,6 @@
 """Optimizers and their learning-rate schedules."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,12 @@ from zoo_core import config
 
 _WARM_UP = 0.02
 _COOL_DOWN = 0.65
+
+
+class Moment(NamedTuple):
+    step: int
+    done: float
+    """The share of the stage that is behind it: of its steps or of its time, whichever is greater."""
 
 
 class Muon(torch.optim.Optimizer):
@@ -44,7 +50,7 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 
 
 class Solver:
-    """The optimizers of one network. The learning rate is a function of the step, so it needs no state."""
+    """The optimizers of one network. The learning rate is a function of the moment, so it needs no state."""
 
     def __init__(
         self, network: nn.Module, settings: config.Optimizer, stage: config.Stage, epoch: int
@@ -63,17 +69,18 @@ class Solver:
             if others:
                 self.optimizers.append(torch.optim.AdamW(others, settings.lr, (0.9, 0.99), weight_decay=0))
 
-    def learning_rate(self, step: int) -> float:
+    def learning_rate(self, now: Moment) -> float:
         """The paper's stepwise decay if set; otherwise a short warm-up, a plateau, and a line to zero."""
         if decay := self._stage.epoch_decay:
-            return self._lr * decay.factor ** (step * self._stage.batch // (decay.every_epochs * self._epoch))
-        steps = self._stage.steps
-        return self._lr * min(1, (step + 1) / (_WARM_UP * steps), (1 - step / steps) / _COOL_DOWN)
+            return self._lr * decay.factor ** (
+                now.step * self._stage.batch // (decay.every_epochs * self._epoch)
+            )
+        return self._lr * min(1, (now.done + 1 / self._stage.steps) / _WARM_UP, (1 - now.done) / _COOL_DOWN)
 
-    def step(self, step: int) -> None:
+    def step(self, now: Moment) -> None:
         """Apply the gathered gradients, and clear them."""
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = self.learning_rate(step)
+                group["lr"] = self.learning_rate(now)
             optimizer.step()
             optimizer.zero_grad()

@@ -2,30 +2,45 @@
 
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo_core.config import PatchStage, Spacing, Training
+from zoo_core.config import PatchStage, Size, Spacing
+from zoo_core.errors import InputError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import crop
 from zoo_core.interfaces import Dataset, Scene
 from zoo_core.preprocessing import normalise
+from zoo_core.training.loader import Loader
+from zoo_core.values import Sample
 
 _REPLAY_POOL = 48
 _JITTER = 0.18  # of the window's size
+_DRAWS = 10_000
 
 
 def seeded(seed: int, purpose: str, index: int) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), index])
 
 
+def draw_scene(data: Dataset, structures: Sequence[str], rng: np.random.Generator) -> Scene:
+    """A scene that labels at least one of `structures`."""
+    for _ in range(_DRAWS):
+        scene = data.draw(rng)
+        if any(name in scene.structures for name in structures):
+            return scene
+    raise InputError(f"none of {_DRAWS} subjects drawn from the data labels {' or '.join(structures)}")
+
+
 def window(
     scene: Scene, grid: Grid, shape: Sequence[int], focus: Sequence[str], rng: np.random.Generator
 ) -> Box:
     """A box on `grid` near a random point of one of the `focus` structures, with its centre in view."""
+    focus = [name for name in focus if name in scene.structures]
     points = scene.points(focus[int(rng.integers(len(focus)))])
     centre = grid.to_index(rng.choice(points)) if len(points) else rng.uniform(0, grid.shape)
     centre += rng.normal(0, _JITTER, 3) * shape
@@ -45,44 +60,65 @@ def augmented(image: Tensor, rng: np.random.Generator) -> Tensor:
     return normalise(image) * float(np.exp(rng.normal(0.05, 0.2))) + (rng.normal(0, 0.03) * ~image.isnan())
 
 
+class Batch(NamedTuple):
+    images: Tensor
+    labels: Tensor
+    labelled: Tensor | None
+    """(batch, structure, 1, 1, 1); None if every sample labels every structure."""
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], device: torch.device) -> "Batch":
+        """Of samples whose images are normalised. Smaller ones are padded to the size of the largest."""
+        whole = Box.hull(Box.of(sample.image.shape) for sample in samples)
+        labelled = torch.tensor([sample.labelled for sample in samples])
+        return cls(
+            torch.stack([crop(sample.image, whole) for sample in samples])[:, None].to(device),
+            torch.stack([crop(sample.labels, whole) for sample in samples]).to(device),
+            None if labelled.all() else labelled[..., None, None, None].to(device),
+        )
+
+
+@dataclass(frozen=True)
 class Patches:
-    """Patches labelled with `structures`. Without a patch size they are the `roi`, or else the whole scan."""
+    """Patches labelled with `structures`. Without a `size` they are the `roi`, or else the whole scan."""
 
-    def __init__(
-        self,
-        purpose: str,
-        data: Dataset,
-        training: Training,
-        stage: PatchStage,
-        spacing: Spacing,
-        structures: Sequence[str],
-        roi: Sequence[int] | None = None,
-    ) -> None:
-        self._purpose, self._data, self._training, self._stage = purpose, data, training, stage
-        self._spacing, self._structures, self._roi = spacing, structures, roi
-        self._patch = lru_cache(2 * _REPLAY_POOL if stage.replayed else 0)(self._draw)
+    data: Dataset
+    seed: int
+    purpose: str
+    spacing: Spacing
+    structures: tuple[str, ...]
+    size: Size | None
+    roi: Size | None
 
-    def _draw(self, index: int) -> tuple[Tensor, Tensor]:
-        rng = seeded(self._training.seed, self._purpose, index)
-        scene = self._data.draw(rng)
-        grid = scene.grid.respaced(self._spacing)
-        if self._stage.patch:
-            grid = grid.crop(window(scene, grid, self._stage.patch, self._structures, rng))
-        elif self._roi:
-            grid = grid.crop(roi_window(scene, grid, self._roi, self._structures[0], rng))
-        sample = scene.sample(grid, self._structures)
-        return sample.image, sample.labels
+    def __call__(self, index: int) -> Sample:
+        rng = seeded(self.seed, self.purpose, index)
+        scene = draw_scene(self.data, self.structures, rng)
+        grid = scene.grid.respaced(self.spacing)
+        if self.size:
+            grid = grid.crop(window(scene, grid, self.size, self.structures, rng))
+        elif self.roi:
+            grid = grid.crop(roi_window(scene, grid, self.roi, self.structures[0], rng))
+        return scene.sample(grid, self.structures)
 
-    def batch(self, step: int) -> tuple[Tensor, Tensor]:
-        """Images (batch, 1, ...) and labels (batch, structure, ...): new patches, recent ones mirrored."""
-        rng = seeded(self._training.seed, f"{self._purpose} batch", step)
-        fresh = self._stage.batch - self._stage.replayed
+
+class Batches:
+    """New patches, and recent ones shown again in a mirror."""
+
+    def __init__(self, patches: Patches, stage: PatchStage, mirror_axis: int | None, workers: int) -> None:
+        self.patches, self._stage, self.loader = patches, stage, Loader(patches, workers)
+        self._mirror = [] if mirror_axis is None else [mirror_axis - 3]
+        self._recent: dict[int, Sample] = {}
+
+    def samples(self, step: int) -> list[Sample]:
+        rng = seeded(self.patches.seed, f"{self.patches.purpose} batch", step)
+        fresh, replayed = self._stage.batch - self._stage.replayed, self._stage.replayed
         first = step * fresh
-        patches = [self._patch(index) for index in range(first, first + fresh)]
-        mirror = [] if self._training.mirror_axis is None else [self._training.mirror_axis - 3]
-        for index in rng.integers(max(0, first - _REPLAY_POOL), max(1, first), self._stage.replayed).tolist():
-            image, labels = self._patch(index)
-            patches.append((image.flip(mirror), labels.flip(mirror)))
-        whole = Box.hull(Box.of(image.shape) for image, _ in patches)
-        images = [crop(augmented(image, rng), whole) for image, _ in patches]
-        return torch.stack(images)[:, None], torch.stack([crop(labels, whole) for _, labels in patches])
+        oldest = max(0, first - _REPLAY_POOL) if replayed else first
+        self._recent = {i: self._recent.get(i) or self.loader[i] for i in range(oldest, first + fresh)}
+        again = rng.integers(oldest, max(oldest + 1, first), replayed).tolist()
+        shown: list[tuple[Sample, list[int]]] = [(self._recent[i], []) for i in range(first, first + fresh)]
+        shown += [(self._recent[index], self._mirror) for index in again]
+        return [
+            Sample(augmented(s.image.flip(axes), rng), s.labels.flip(axes), s.person, s.labelled)
+            for s, axes in shown
+        ]

@@ -1,7 +1,11 @@
 """A training run: its stages in order, in a folder that ends as a pipeline."""
 
+import copy
+import json
 import shutil
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +15,65 @@ from filelock import FileLock, Timeout
 from zoo_core.catalogue import PathLike
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError
+from zoo_core.files import write_text
+from zoo_core.interfaces import Dataset
 from zoo_core.manifest import MANIFEST, read_manifest
 from zoo_core.networks import Networks
-from zoo_core.registry import Overrides, builtin, override
-from zoo_core.runtime import pick_device
+from zoo_core.overrides import Overrides
 from zoo_core.training.card import model_card
+from zoo_core.training.checkpoint import Checkpoint, first_difference
 from zoo_core.training.joint import JointStage
-from zoo_core.training.loop import Progress
+from zoo_core.training.loop import Loop
+from zoo_core.training.mixture import Mixture
 from zoo_core.training.patches import seeded
-from zoo_core.training.stages import AgentStage, LocalizerStage, SharedStage, Stage
-from zoo_core.weights import save_pipeline
+from zoo_core.training.plan import Request, fitted, plan
+from zoo_core.training.stages import AgentStage, LocalizerStage, Setup, SharedStage, Stage
+from zoo_core.training.team import Team, joined
+from zoo_core.weights import load_weights, save_pipeline
 
 STAGES: tuple[type[Stage], ...] = (LocalizerStage, SharedStage, AgentStage, JointStage)
-_MARKER = ".zoo-run"
+_REQUEST = "request.json"
+_ORPHANS_SECONDS = 8  # the loaders of a killed process hold its lock until they notice
+
+
+class Busy(UsageError):
+    """Another process is training the stage."""
+
+
+def train(
+    pipeline: PathLike | None,
+    data: PathLike | None,
+    output: PathLike,
+    overrides: Overrides | None = None,
+    stages: Collection[str] = (),
+    device: str = "auto",
+    *,
+    start_from: PathLike | None = None,
+    mix: PathLike | None = None,
+    workers: int | None = None,
+) -> bool:
+    """Train a pipeline, or resume that. True if `output` is now a pipeline.
+
+    With `stages`, only those are trained; stages that do not need each other can run in several processes.
+    """
+    request, folder = plan(pipeline, data, overrides, start_from, mix), Path(output)
+    if is_finished(request, folder):
+        return True
+    names = [stage.name for stage in planned_stages(request.config)]
+    if unknown := [name for name in stages if name not in names]:
+        raise UsageError(f"this pipeline has no stage {unknown[0]!r}; choose from: {', '.join(names)}")
+    with joined(device) as team:
+        with team.leader_first():
+            claim(request, folder, team)
+            dataset = open_data(request, folder / "cache")
+        run = Run(request, folder, dataset, team, workers)
+        if team.leads:
+            print(run.summary(), file=sys.stderr)
+        finished = run.advance(stages or None)
+        team.wait()
+        if finished and team.leads:
+            shutil.rmtree(folder / "cache", ignore_errors=True)
+    return finished
 
 
 def planned_stages(config: PipelineConfig) -> list[type[Stage]]:
@@ -31,90 +81,154 @@ def planned_stages(config: PipelineConfig) -> list[type[Stage]]:
     return [stage for stage in possible if getattr(config.training, stage.name).steps]
 
 
-def _untrained(config: PipelineConfig, stages: list[str]) -> str | None:
-    if "localizer" not in stages:
-        return "localizer"
-    return "agents" if config.backbone and len(stages) == 1 else None
+def _described(request: Request) -> dict[str, Any]:
+    paths = {"--data": request.data, "--mix": request.mix}
+    start = read_manifest(request.start.folder).sha256 if request.start and request.start.folder else None
+    return request.config.model_dump(mode="json") | {
+        **{option: path and str(path.resolve()) for option, path in paths.items()},
+        "--from": start,
+    }
 
 
-def _recipe(config: PipelineConfig, stage: type[Stage], data: str) -> dict[str, Any]:
-    """The settings that a stage's result depends on. Those of later stages may change until they begin."""
-    training = dict.fromkeys(("data", "seed", "mirror_axis", stage.name, *stage.needs), True)
-    keys = ["agents", "context", "localizer", "backbone", "skip"]
-    keys += ["fuser", "discriminator", "placement"] if stage is JointStage else []
-    include: dict[str, Any] = {**dict.fromkeys(keys, True), "training": training}
-    include["grid"] = {"spacing_mm", "coarse_spacing_mm", "slice_axis"}
-    return config.model_dump(mode="json", include=include) | {"the data's fingerprint": data}
-
-
-def train(
-    pipeline: str,
-    data: PathLike | None,
-    output: PathLike,
-    overrides: Overrides | None = None,
-    stages: Collection[str] = (),
-    device: str = "auto",
-) -> bool:
-    """Train a pipeline of the registry from scratch, or resume that. True if `output` is now a pipeline.
-
-    With `stages`, only those are trained; stages that do not need each other can run in several processes.
-    """
-    config, folder = override(builtin().entry(pipeline).config, overrides), Path(output)
+def is_finished(request: Request, folder: Path) -> bool:
+    """Whether `folder` holds this run, finished. Anything else that would be overwritten is refused."""
+    record = folder / "checkpoints" / _REQUEST
     if (folder / MANIFEST).exists():
-        if read_manifest(folder).pipeline != config:
-            raise UsageError(f"{folder} holds a finished run with other settings; choose a new --output")
+        asked = json.loads(record.read_bytes()) if record.exists() else "a pipeline"
+        if difference := first_difference(asked, _described(request)):
+            detail = f" ({difference})" if record.exists() else ""
+            raise UsageError(
+                f"{folder} holds a finished run with other settings{detail}; choose a new --output"
+            )
         return True
-    if folder.exists() and not (folder.is_dir() and _is_run_or_empty(folder)):
+    ours = folder.is_dir() and ((folder / "checkpoints" / ".zoo-run").exists() or _is_empty(folder))
+    if folder.exists() and not ours:
         raise UsageError(f"{folder} is neither empty nor a training run; choose a new --output")
-    networks = _run_stages(config, None if data is None else Path(data), folder, stages, device)
-    if networks is None:
-        return False
-    save_pipeline(
-        folder, pipeline, config, networks, model_card(pipeline, config, data is not None, overrides)
-    )
-    shutil.rmtree(folder / "cache", ignore_errors=True)
-    return True
+    return False
 
 
-def _is_run_or_empty(folder: Path) -> bool:
-    return (folder / "checkpoints" / _MARKER).exists() or not any(folder.iterdir())
+def _is_empty(folder: Path) -> bool:
+    """Or as a kill in the very moment of `claim` left it."""
+    return all(path.name == "checkpoints" and path.is_dir() for path in folder.rglob("*"))
 
 
-def _run_stages(
-    config: PipelineConfig, data: Path | None, folder: Path, only: Collection[str], device: str
-) -> Networks | None:
-    """Take the stages in `only`, or all, to their end. Return the networks if every stage has ended."""
-    stages = planned_stages(config)
-    names = [stage.name for stage in stages]
-    if unknown := [name for name in only if name not in names]:
-        raise UsageError(f"this pipeline has no stage {unknown[0]!r}; choose from: {', '.join(names)}")
-    if untrained := _untrained(config, names):
-        raise UsageError(f"no stage has steps for the {untrained}; set training.{untrained}.steps")
-    torch.manual_seed(config.training.seed)
-    networks = Networks(config).to(pick_device(device))
-    checkpoints = folder / "checkpoints"
-    checkpoints.mkdir(parents=True, exist_ok=True)
-    (checkpoints / _MARKER).touch()
-    dataset = config.training.data.plugin.open(data, folder / "cache")
-    unfinished: list[str] = []
-    for kind in stages:
-        wanted = not only or kind.name in only
-        if missing := [name for name in kind.needs if name in unfinished]:
-            if wanted:
-                raise UsageError(f"the {kind.name} stage needs the {missing[0]} stage to finish first")
-            unfinished.append(kind.name)
-            continue
-        torch.manual_seed(seeded(config.training.seed, f"{kind.name} start", 0).integers(2**31))
-        stage, recipe = kind(config, networks, dataset), _recipe(config, kind, dataset.fingerprint)
-        progress = Progress(stage, checkpoints, recipe)
-        if wanted and not progress.finished:
-            try:
-                with FileLock(checkpoints / f"{kind.name}.lock", timeout=0):
-                    progress.run()
-            except Timeout:
-                raise UsageError(f"another process is training the {kind.name} stage in {folder}") from None
-        if progress.finished:
-            stage.hand_over()
-        else:
-            unfinished.append(kind.name)
-    return None if unfinished else networks
+def claim(request: Request, folder: Path, team: Team) -> None:
+    names = {stage.name for stage in planned_stages(request.config)}
+    for part, trainers in (("localizer", {"localizer"}), ("agents", {"shared", "agents", "joint"})):
+        needed = part == "localizer" or request.config.backbone
+        if needed and part not in request.kept and not names & trainers:
+            raise UsageError(f"no stage has steps for the {part}; set training.{part}.steps")
+    if team.leads:
+        (folder / "checkpoints").mkdir(parents=True, exist_ok=True)
+        (folder / "checkpoints" / ".zoo-run").touch()
+
+
+def open_data(request: Request, cache: Path) -> Dataset:
+    training = request.config.training
+    data = training.data.plugin.open(request.data, cache)
+    if request.mix is None or training.mix is None:
+        return data
+    return Mixture(data, training.mix.plugin.open(request.mix, cache), training.mix_share)
+
+
+class Run:
+    def __init__(
+        self, request: Request, folder: Path, data: Dataset, team: Team, workers: int | None = None
+    ) -> None:
+        self.request, self.folder, self._data, self._team = request, folder, data, team
+        self._workers = (4 if team.device.type == "cuda" else 0) if workers is None else workers
+        self.config = fitted(request, data)
+        self.stages = planned_stages(self.config)
+
+    def summary(self) -> str:
+        data = self._data
+        lines = [
+            f"{len(data)} cases to train on, and {len(data.validation or ())} to choose the best weights by."
+        ]
+        if unlabelled := [name for name in self.request.config.structures if name not in data.structures]:
+            fate = "stay as they are" if "localizer" in self.request.kept else "are left out of the pipeline"
+            lines.append(f"The data labels no {', '.join(unlabelled)}; those {fate}.")
+        if self.config.training.derive_rois:
+            lines += [f"The {name} ROI is {agent.roi}." for name, agent in self.config.agents.items()]
+        return "\n".join(lines)
+
+    def checkpoint(self, stage: str) -> Path:
+        return self.folder / "checkpoints" / f"{stage}.pt"
+
+    def budget(self, kind: type[Stage]) -> float | None:
+        """The stage's part of `training.minutes`, in seconds."""
+        training = self.config.training
+        shares = {stage: getattr(training, stage.name).time_share for stage in self.stages}
+        return training.minutes and 60 * training.minutes * shares[kind] / sum(shares.values())
+
+    def recipe(self, kind: type[Stage]) -> dict[str, Any]:
+        """All that a stage's result depends on. The settings of later stages may change until they begin."""
+        training = ["data", "seed", "mirror_axis", "precision", "validations", kind.name, *kind.needs]
+        training += ["mix", "mix_share"] if self.request.mix else []
+        keys = ["context", "localizer"] if kind in (LocalizerStage, JointStage) else []
+        keys += [] if kind is LocalizerStage else ["agents", "backbone", "skip"]
+        keys += ["fuser", "discriminator", "placement"] if kind is JointStage else []
+        include: dict[str, Any] = {**dict.fromkeys(keys, True), "training": set(training)}
+        include["grid"] = {"spacing_mm", "coarse_spacing_mm", "slice_axis"}
+        return self.config.model_dump(mode="json", include=include) | {
+            "the structures": list(self.config.structures),
+            "the data's fingerprint": self._data.fingerprint,
+            "--from": _described(self.request)["--from"],
+            "the stage's seconds": self.budget(kind),
+            "the number of processes": self._team.size,
+        }
+
+    def _setup(self) -> Setup:
+        torch.manual_seed(self.config.training.seed)
+        networks, start, earlier = Networks(self.config), self.request.start, None
+        if start and start.folder:
+            parts = [name for name in networks.components() if _part_of(name) in self.request.kept]
+            load_weights(start.folder, networks, parts)
+        networks.to(self._team.device)
+        if "localizer" in self.request.kept:
+            earlier = copy.deepcopy(networks.localizer).eval()
+        return Setup(self.config, networks, self._data, self._team, self._workers, earlier)
+
+    @contextmanager
+    def _locked(self, stage: str, patience: float) -> Iterator[None]:
+        lock = FileLock(self.checkpoint(stage).with_suffix(".lock"), timeout=patience)
+        try:
+            with lock if self._team.leads else nullcontext():
+                yield
+        except Timeout:
+            raise Busy(f"another process is training the {stage} stage in {self.folder}") from None
+
+    def advance(self, only: Collection[str] | None = None, patience: float = _ORPHANS_SECONDS) -> bool:
+        """Take the stages in `only`, or all, to their end. If every stage has ended, write the pipeline."""
+        setup, ended, unfinished = self._setup(), {}, set()
+        for kind in self.stages:
+            wanted = only is None or kind.name in only
+            if missing := [name for name in kind.needs if name in unfinished]:
+                if wanted:
+                    raise UsageError(f"the {kind.name} stage needs the {missing[0]} stage to finish first")
+                unfinished.add(kind.name)
+                continue
+            torch.manual_seed(seeded(self.config.training.seed, f"{kind.name} start", 0).integers(2**31))
+            stage, path = kind(setup), self.checkpoint(kind.name)
+            with self._locked(kind.name, patience) if wanted else nullcontext():
+                state = Checkpoint.open(path, self.recipe(kind))
+                loop = Loop(stage, state, path, self.folder / "logs", self.budget(kind))
+                if wanted and not state.finished:
+                    loop.run()
+            if state.finished:
+                stage.hand_over()
+                ended[kind.name] = state
+            else:
+                unfinished.add(kind.name)
+        if not unfinished and self._team.leads:
+            self._finish(setup.networks, ended)
+        return not unfinished
+
+    def _finish(self, networks: Networks, ended: Mapping[str, Checkpoint]) -> None:
+        write_text(self.folder / "checkpoints" / _REQUEST, json.dumps(_described(self.request), indent=1))
+        card = model_card(self.request, self.config, ended)
+        save_pipeline(self.folder, self.request.name, self.config, networks, card)
+
+
+def _part_of(component: str) -> str:
+    return "localizer" if component == "localizer" else "agents"

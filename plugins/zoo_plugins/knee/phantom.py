@@ -1,6 +1,7 @@
 """A knee made of ellipsoids, in millimetres from the middle of the tibial plateau."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def _within(value: np.ndarray) -> np.ndarray:
     return np.clip(value / 3, 0, 1)
 
 
+@lru_cache(8)
 def phantom_anatomy(seed: int) -> Anatomy:
     """The seed varies its size and the thickness of its cartilage."""
     rng = np.random.default_rng(seed)
@@ -65,4 +67,4 @@ def phantom_anatomy(seed: int) -> Anatomy:
     bones = np.stack(np.broadcast_arrays(femur, tibia, patella))
     cartilages = thickness * np.stack(np.broadcast_arrays(femoral, tibial, patellar))
     fields = np.concatenate([bones, bones - cartilages]).astype(np.float32)
-    return Anatomy(fields, _SPACING_MM, f"phantom-{seed}")
+    return Anatomy.of(fields, _SPACING_MM, f"phantom-{seed}")

@@ -20,6 +20,8 @@ def objection(scan: Scan, segmentation: Segmentation) -> str | None:
         return f"it has fewer than {_LEAST_GREY_VALUES} grey values: it looks like a label map, not an image"
     if all(structure.view == "outside" for structure in segmentation.structures.values()):
         return "no knee joint was found"
+    if not {"femur", "tibia"} <= set(coarse.names):
+        return None  # the other checks need the bones, which a pipeline trained on cartilage alone lacks
     if confidence(coarse.values) < _LEAST_CONFIDENCE:
         return "the bones are unclear: it may be no knee, or its header may have the wrong axes"
     if segmentation.orientation_margin < _LEAST_ORIENTATION_MARGIN:

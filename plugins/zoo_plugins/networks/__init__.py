@@ -54,6 +54,21 @@ class VNetLocalizer(VNetTopology, LocalizerPlugin):
         return vnet(task, self, ConcatSkip())
 
 
+class SegResNet(LocalizerPlugin):
+    """MONAI's SegResNet, as one network for the whole scan. It needs the `compare` extra."""
+
+    interface_version = 1
+    init_filters: PositiveInt = 8
+    blocks_down: PerLevel = (1, 2, 2, 4)
+    norm: Literal["group", "batch"] = "batch"
+    upsampling: Literal["nontrainable", "deconv"] = "deconv"
+
+    def build(self, task: Task) -> nn.Module:
+        from zoo_plugins.networks.segresnet import AnySize
+
+        return AnySize(task, self)
+
+
 class AttentionVNet(VNetTopology, BackbonePlugin):
     """The paper's agent: a VNet with two down-samplings, joined by the skip connector."""
 

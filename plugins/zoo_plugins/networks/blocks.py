@@ -17,6 +17,17 @@ class Pointwise(nn.Conv3d):
         return functional.linear(input.movedim(1, -1), self.weight.flatten(1), self.bias).movedim(-1, 1)
 
 
+def padded(image: Tensor, multiples: Sequence[int]) -> Tensor:
+    """With zeros at its far ends, up to a size that `multiples` divide."""
+    missing = [-size % multiple for size, multiple in zip(image.shape[2:], multiples, strict=True)]
+    return functional.pad(image, (0, missing[2], 0, missing[1], 0, missing[0]))
+
+
+def cropped_like(logits: Tensor, image: Tensor) -> Tensor:
+    """Undo `padded`."""
+    return logits[:, :, : image.shape[2], : image.shape[3], : image.shape[4]]
+
+
 def nonlinearity(name: str, channels: int) -> nn.Module:
     return nn.PReLU(channels) if name == "prelu" else nn.ReLU(inplace=True)
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn import functional
 
 from zoo_plugins.networks import Topology
-from zoo_plugins.networks.blocks import Residual, Stem, unit
+from zoo_plugins.networks.blocks import Residual, Stem, padded, unit
 
 
 def residual_blocks(topology: Topology) -> list[nn.Module]:
@@ -29,8 +28,7 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> list[Tensor]:
         """Each level's features, of the image padded at its far ends to a size that every level divides."""
-        missing = [-size % multiple for size, multiple in zip(image.shape[2:], self.multiples, strict=True)]
-        features = [functional.pad(image, (0, missing[2], 0, missing[1], 0, missing[0]))]
+        features = [padded(image, self.multiples)]
         for level in self.levels:
             features.append(level(features[-1]))
         return features[1:]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from zoo_core.interfaces import SkipPlugin, Task
 from zoo_plugins.networks import VNetTopology
-from zoo_plugins.networks.blocks import Head, Pointwise, Residual, unit
+from zoo_plugins.networks.blocks import Head, Pointwise, Residual, cropped_like, unit
 from zoo_plugins.networks.encoder import Encoder, residual_blocks
 
 
@@ -48,7 +48,7 @@ class EncoderDecoder(nn.Module):
         features = encoded.pop()
         for level in reversed(self.decoder):
             features = level(encoded.pop(), features)
-        return self.head(features)[(..., *map(slice, image.shape[2:]))]
+        return cropped_like(self.head(features), image)
 
 
 def skip_decoder(topology: VNetTopology, skip: SkipPlugin) -> list[nn.Module]:

@@ -5,6 +5,8 @@ hand-drawn slices without eating thin cartilage, and the distances give every ti
 """
 
 import math
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from zoo_core.errors import InputError
+from zoo_core.files import atomic
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import blur, resample
 from zoo_plugins.knee.tissues import BONES, CARTILAGES
@@ -44,11 +47,18 @@ def distance_field(share: Tensor) -> Tensor:
     return torch.lerp(near, far, (far.abs() - 1).clamp(0, 1))
 
 
+@dataclass(frozen=True, eq=False)
 class Anatomy:
     """Distance fields (6, X, Y, Z), in millimetres from the middle of the tibial plateau."""
 
-    def __init__(self, fields: np.ndarray, spacing_mm: float, person: str) -> None:
-        self.fields, self.person = fields, person
+    fields: np.ndarray
+    person: str
+    grid: Grid
+    plateau_radii: list[float]
+    points: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, fields: np.ndarray, spacing_mm: float, person: str) -> "Anatomy":
         grid = Grid.centred(fields.shape[1:], [spacing_mm] * 3)
         sparse = fields[:, ::2, ::2, ::2].astype(np.float32)
         masks = (*((sparse[3:] < 0) & (sparse[:3] > 0)), *(sparse[:3] < 0))
@@ -61,10 +71,25 @@ class Anatomy:
         top = points["tibia"][:, 2].max()
         plateau = points["tibia"][points["tibia"][:, 2] > top - 20, :2]
         low, high = np.percentile(plateau, [0.5, 99.5], axis=0)
-        self.plateau_radii: list[float] = ((high - low) / 2).tolist()
         origin = np.array([*(low + high) / 2, top - 7])
-        self.grid = Grid.centred(grid.shape, grid.spacing, -origin)
-        self.points = {name: (p - origin)[:: 1 + len(p) // 4000] for name, p in points.items()}
+        some = {name: (p - origin)[:: 1 + len(p) // 4000] for name, p in points.items()}
+        grid = Grid.centred(grid.shape, grid.spacing, -origin)
+        return cls(fields, person, grid, ((high - low) / 2).tolist(), some)
+
+    def save(self, target: Path) -> None:
+        with atomic(target) as folder:
+            folder.mkdir()
+            np.save(folder / "fields.npy", self.fields)
+            rest = {"affine": self.grid.affine, "radii": np.array(self.plateau_radii), **self.points}
+            np.savez(folder / "rest.npz", allow_pickle=False, **rest)
+
+    @classmethod
+    def load(cls, folder: Path, person: str) -> "Anatomy":
+        """The fields are mapped, not read: only the part that a sample needs enters the memory."""
+        fields = np.load(folder / "fields.npy", mmap_mode="r")
+        with np.load(folder / "rest.npz") as rest:
+            points = {name: rest[name] for name in (*CARTILAGES, *BONES)}
+            return cls(fields, person, Grid(fields.shape[1:], rest["affine"]), rest["radii"].tolist(), points)
 
     def distances(self, x: Tensor, y: Tensor, z: Tensor) -> Tensor:
         """The six fields at some points. The shafts run on beyond the top and bottom of the map."""

@@ -1,7 +1,7 @@
 """One knee, posed and imaged at random, and the data set of such scenes."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,7 @@ from zoo_core.errors import UsageError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import crop
 from zoo_core.imaging.volume import Scan, Volume
+from zoo_core.interfaces import Dataset
 from zoo_core.values import Sample
 from zoo_plugins.knee.rendering.acquisition import Acquisition, acquire, draw_acquisition, shade
 from zoo_plugins.knee.rendering.anatomy import Anatomy
@@ -21,6 +22,8 @@ from zoo_plugins.knee.rendering.contrast import Contrast, draw_contrast
 from zoo_plugins.knee.rendering.joint import paint
 from zoo_plugins.knee.tissues import CARTILAGES, TISSUES
 
+Knee = Callable[[], Anatomy]
+_POINT_STEP_MM = 2.0
 _SLAB_VOXELS = 600_000  # painted at a time, which bounds the memory that a whole scan takes
 
 
@@ -69,6 +72,7 @@ class KneeScene:
     acquisition: Acquisition
     wear: bool
     seed: int
+    structures = TISSUES
 
     def points(self, structure: str) -> np.ndarray:
         return self.anatomy.points[TISSUES[_channel(structure)]] @ np.linalg.inv(self.pose.matrix).T
@@ -89,7 +93,7 @@ class KneeScene:
             back = grid.box.relative_to(view)
             seen = crop(torch.ones(1).expand(view.shape), back) > 0
             image, labels = image.where(seen, torch.nan), labels * seen
-        return Sample(image, labels, self.anatomy.person)
+        return Sample(image, labels, self.anatomy.person, (True,) * len(channels))
 
 
 def _channel(structure: str) -> int:
@@ -98,18 +102,29 @@ def _channel(structure: str) -> int:
     return TISSUES.index(structure)
 
 
-class RenderedKnees:
-    def __init__(self, anatomies: Sequence[Anatomy]) -> None:
-        self.anatomies = anatomies
-        shapes = b"".join(knee.points[name].round(1).tobytes() for knee in anatomies for name in CARTILAGES)
-        self.fingerprint = hashlib.sha256(shapes).hexdigest()[:16]
+class RenderedKnees(Dataset):
+    """Each knee is loaded when it is drawn, so that memory does not grow with their number."""
+
+    structures = TISSUES
+
+    def __init__(self, knees: Sequence[Knee], held_out: Sequence[Knee] = ()) -> None:
+        self.knees = knees
+        self.validation = RenderedKnees(held_out) if held_out else None
+        shapes = hashlib.sha256(self.validation.fingerprint.encode() if self.validation else b"")
+        for knee in (load() for load in knees):
+            shapes.update(b"".join(knee.points[name].round(1).tobytes() for name in CARTILAGES))
+        self.fingerprint = shapes.hexdigest()[:16]
+
+    def extent_mm(self, structure: str) -> np.ndarray:
+        found = (load().points[structure] for load in self.knees)
+        return np.max([np.ptp(points, axis=0) for points in found if len(points)], axis=0) + _POINT_STEP_MM
 
     def __len__(self) -> int:
-        return len(self.anatomies)
+        return len(self.knees)
 
     def draw(self, rng: np.random.Generator) -> KneeScene:
         return KneeScene(
-            self.anatomies[int(rng.integers(len(self)))],
+            self.knees[int(rng.integers(len(self)))](),
             draw_field_of_view(rng),
             draw_pose(rng),
             draw_contrast(rng),
@@ -119,12 +134,17 @@ class RenderedKnees:
         )
 
 
-def dess_like_scan(anatomy: Anatomy, seed: int, spacing: Sequence[float]) -> tuple[Scan, dict[str, Tensor]]:
-    """The knee as it lies, over its whole map, with a DESS contrast; and each cartilage's true mask."""
+def dess_like_scene(anatomy: Anatomy, seed: int, spacing: Sequence[float]) -> KneeScene:
+    """The knee as it lies, over its whole map, with a DESS contrast."""
     grid = anatomy.grid.respaced(spacing)
     acquisition = Acquisition(tuple(spacing), blur_mm=0.25, noise=0.07, shading=0.15, gamma=1.0)
     contrast = draw_contrast(np.random.default_rng(seed), "dess")
-    scene = KneeScene(anatomy, grid, Pose(), contrast, acquisition, wear=False, seed=seed)
-    sample = scene.sample(grid, CARTILAGES)
+    return KneeScene(anatomy, grid, Pose(), contrast, acquisition, wear=False, seed=seed)
+
+
+def dess_like_scan(anatomy: Anatomy, seed: int, spacing: Sequence[float]) -> tuple[Scan, dict[str, Tensor]]:
+    """The image of that scene, and each cartilage's true mask."""
+    scene = dess_like_scene(anatomy, seed, spacing)
+    sample = scene.sample(scene.grid, CARTILAGES)
     masks = dict(zip(CARTILAGES, sample.labels > 0.5, strict=True))
-    return Scan(Volume(sample.image.numpy(), grid.affine)), masks
+    return Scan(Volume(sample.image.numpy(), scene.grid.affine)), masks

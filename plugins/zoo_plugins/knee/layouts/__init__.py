@@ -1,0 +1,22 @@
+"""The layouts of the public knee data sets."""
+
+from pathlib import Path
+
+from zoo_core.datasets.items import Item
+from zoo_core.errors import InputError
+from zoo_plugins.knee.layouts import imorphics, iwoai, oai_zib, skm_tea
+
+_LAYOUTS = {"IWOAI": iwoai, "SKM-TEA": skm_tea, "OAI-ZIB": oai_zib, "iMorphics": imorphics}
+
+
+def find(folder: Path) -> tuple[str, list[Item]]:
+    """The credit of the data set in `folder`, and its cases; none if it is not one of these."""
+    found = {name: items for name, layout in _LAYOUTS.items() if (items := layout.find(folder))}
+    if len(found) > 1:
+        raise InputError(f"{folder} holds both {' and '.join(found)} data; name the folder of one")
+    return next(((_LAYOUTS[name].CREDIT, items) for name, items in found.items()), ("", []))
+
+
+def with_reader(item: Item) -> Item:
+    """For a manifest's row: these data sets' labels have no geometry, and take their image's."""
+    return oai_zib.recognised(item) or imorphics.recognised(item) or item

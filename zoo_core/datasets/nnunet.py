@@ -1,0 +1,58 @@
+"""Folders of nnU-Net (versions 1 and 2) and of the Medical Segmentation Decathlon."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from zoo_core.datasets.items import Item
+from zoo_core.datasets.schemes import BACKGROUND, Scheme
+from zoo_core.errors import InputError, UsageError, one_line
+from zoo_core.imaging.reading import stem
+
+DESCRIPTION = "dataset.json"
+Translator = Callable[[str], str | None]
+"""From a label's name to a structure or `background`; None if the name is not understood."""
+
+
+def read_nnunet(folder: Path, translate: Translator | None) -> list[Item]:
+    """The first channel of each case. Without `translate`, the stated label names are not read."""
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        scheme = _scheme(description["labels"], translate) if translate else None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / DESCRIPTION} states no usable labels ({one_line(error)})") from None
+    items = []
+    for part, split in (("Tr", None), ("Ts", "test")):
+        images, labels = (_volumes(folder / f"{kind}{part}") for kind in ("images", "labels"))
+        for name, path in labels.items():
+            image = images.pop(f"{name}_0000", None) or images.pop(name, None)
+            problem = None if image else f"images{part} has no {name}_0000"
+            items.append(Item(name, path, image or path, None, split, scheme, problem=problem))
+        for name, path in images.items():
+            if part == "Tr" and name.rpartition("_")[0] not in labels:
+                items.append(Item(name, path, path, problem="labelsTr has no labels for it"))
+    return items
+
+
+def _volumes(folder: Path) -> dict[str, Path]:
+    # The Decathlon's archives hold a hidden twin of every file.
+    return {name: path for path in sorted(folder.glob("[!.]*")) if (name := stem(path))}
+
+
+def _scheme(labels: dict[str, Any], translate: Translator) -> Scheme:
+    """Version 2 maps a name to its value; version 1 and the Decathlon map a value to its name."""
+    if all(key.isdecimal() for key in labels):
+        labels_by_name = [(str(name), int(value)) for value, name in labels.items()]
+    elif any(isinstance(value, list) for value in labels.values()):
+        raise UsageError(f"{DESCRIPTION} has regions of several values; say what each means with --scheme")
+    else:
+        labels_by_name = [(name, int(value)) for name, value in labels.items()]
+    meant = [(translate(name) if value else BACKGROUND, value) for name, value in labels_by_name]
+    if unclear := [repr(name) for (name, _), (to, _) in zip(labels_by_name, meant, strict=True) if not to]:
+        example = ",".join(f"{to or 'NAME'}={value}" for to, value in meant if value)
+        raise UsageError(
+            f"the label {', '.join(unclear)} in {DESCRIPTION} is not understood; "
+            f"map the values with: --scheme {example}"
+        )
+    return Scheme.of(f"of {DESCRIPTION}", ((to, value) for to, value in meant if to))

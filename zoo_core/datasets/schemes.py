@@ -1,0 +1,89 @@
+"""What the values of a label map mean. That is always stated, and never guessed from the integers."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo_core import registry
+from zoo_core.errors import InputError, UsageError
+from zoo_core.imaging.geometry import Box
+
+BACKGROUND = "background"
+_MAPPING = re.compile(r"([a-z][a-z0-9_]*)=(\d+(?:\+\d+)*)")
+_LARGEST_VALUE = 65_535
+
+
+@dataclass(frozen=True)
+class Scheme:
+    name: str
+    structures: dict[str, tuple[int, ...]]
+    background: tuple[int, ...] = ()
+    """Values besides 0 that mark none of the structures."""
+
+    @classmethod
+    def of(cls, name: str, entries: Iterable[tuple[str, int]]) -> "Scheme":
+        """From (structure or `background`, value) pairs."""
+        meaning: dict[int, str] = {0: BACKGROUND}
+        for structure, value in entries:
+            if not 0 <= value <= _LARGEST_VALUE:
+                raise UsageError(
+                    f"the scheme {name} has the value {value}; they run from 0 to {_LARGEST_VALUE}"
+                )
+            if meaning.setdefault(value, structure) != structure:
+                raise UsageError(f"in the scheme {name}, {value} is both {meaning[value]} and {structure}")
+        values = {s: tuple(v for v in meaning if v and meaning[v] == s) for s in meaning.values()}
+        return cls(name, {s: v for s, v in values.items() if s != BACKGROUND}, values[BACKGROUND])
+
+    def numbered(self, voxels: np.ndarray) -> np.ndarray:
+        """uint8 in which the structures are 1, 2, ... in the scheme's order. Other values are refused."""
+        numbers = np.zeros_like(voxels, np.uint8)
+        if box := Box.around(voxels != 0):
+            part = voxels[box.slices]
+            marked = part != 0
+            found = part[marked].astype(np.float32)
+            # A map saved under an image's header can hold 0.99999 for 1.
+            values = np.rint(np.nan_to_num(found, nan=-1).clip(-1, _LARGEST_VALUE + 1)).astype(np.int32)
+            table = np.full(_LARGEST_VALUE + 3, 255, np.uint8)
+            for number, group in enumerate([(0, *self.background), *self.structures.values()]):
+                table[list(group)] = number
+            meant = table[values]
+            if (unknown := (meant == 255) | ~(abs(found - values) < 0.01)).any():
+                raise InputError(
+                    f"it holds {_listed(np.unique(found[unknown]))}, which the scheme {self.name} lacks"
+                )
+            numbers[box.slices][marked] = meant
+        return numbers
+
+    def masks(self, voxels: np.ndarray, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
+        numbers, order = self.numbered(voxels), list(self.structures)
+        return {name: numbers == 1 + order.index(name) for name in names or order}
+
+
+def _listed(values: np.ndarray) -> str:
+    shown = ", ".join(f"{value:g}" for value in values[:5])
+    return f"the value{'s' * (len(values) > 1)} {shown}" + f" and {len(values) - 5} more" * (len(values) > 5)
+
+
+def find_scheme(text: str) -> Scheme:
+    """A name in the registry, a pipeline's own `scheme`, or a mapping such as `a=1,b=2+3,background=4`."""
+    if "=" in text:
+        parts = [_MAPPING.fullmatch(part) for part in "".join(text.lower().split()).strip(",").split(",")]
+        if not all(parts):
+            raise UsageError(f"the scheme {text!r} is not of the form name=1,other=2+3,background=4")
+        entries = [(part[1], int(value)) for part in parts if part for value in part[2].split("+")]
+        return Scheme.of("that you gave", entries)
+    known, name = registry.current(), text.strip()
+    name = name if name in known.names("schemes") else name.lower()
+    if name in known.names("schemes"):
+        return Scheme.of(name, known.scheme(name))
+    for config in known.configs():
+        if config.scheme == name:
+            return Scheme.of(name, ((structure, agent.label) for structure, agent in config.agents.items()))
+    raise UsageError(f"no scheme is named {text!r}; {how_to_name()}")
+
+
+def how_to_name() -> str:
+    names = ", ".join(registry.current().names("schemes"))
+    return f"choose from {names}, or map the values: name=1,other=2+3,background=4"

@@ -1,0 +1,127 @@
+"""Scoring label maps against their references: two files, or two folders whose cases are matched."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from zoo_core import DEFAULT_PIPELINE
+from zoo_core.cases import Case
+from zoo_core.catalogue import PathLike, resolve
+from zoo_core.datasets.items import Item, attempt_all, label_map, with_schemes
+from zoo_core.errors import InputError, UsageError
+from zoo_core.evaluation.metrics import score_structures
+from zoo_core.evaluation.summary import CaseScores
+from zoo_core.imaging.geometry import Box
+from zoo_core.imaging.reading import stem
+from zoo_core.imaging.volume import on_grid_of
+from zoo_core.output.record import LABELS, RESULT, read_result
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    cases: list[CaseScores]
+    problems: list[str]
+    """A line for each prediction that could not be scored."""
+    unpredicted: list[str]
+    """The references that have no prediction."""
+    single: bool = False
+    """Whether two files were compared."""
+
+
+def evaluate(
+    predicted: PathLike,
+    reference: PathLike,
+    scheme: str | None = None,
+    reference_scheme: str | None = None,
+    pipeline: PathLike = DEFAULT_PIPELINE,
+) -> Evaluation:
+    """`pipeline` says which layouts a reference folder may have, and which structures are only context."""
+    config = resolve(pipeline, weights=False).config
+    for path in (predicted, reference):
+        if not Path(path).exists():
+            raise UsageError(f"{path}: no such file or folder")
+    ours, theirs = _predictions(Path(predicted)), Path(reference)
+    if stem(theirs) or (theirs / RESULT).exists():
+        truths: Sequence[Item] = _predictions(theirs)
+    else:
+        truths = config.training.data.plugin.items(theirs, reference_scheme) or _predictions(theirs)
+    for path, items in ((predicted, ours), (reference, truths)):
+        if not items:
+            raise InputError(f"{path} holds no label maps")
+    ours, truths = (
+        with_schemes(ours, scheme, "--scheme"),
+        with_schemes(truths, reference_scheme, "--reference-scheme"),
+    )
+    if len(ours) == 1 and (stem(theirs) or (theirs / RESULT).exists()):
+        return Evaluation([_score(ours[0], truths[0], config.context)], [], [], single=True)
+
+    matches = dict(zip(map(id, ours), _matches(ours, truths), strict=True))
+
+    def matched_scores(item: Item) -> CaseScores:
+        if len(candidates := matches[id(item)]) != 1:
+            raise InputError(f"{len(candidates) or 'no'} references have its name")
+        return _score(item, candidates[0], config.context)
+
+    scored, problems = attempt_all(ours, matched_scores)
+    used = {id(item) for candidates in matches.values() for item in candidates}
+    return Evaluation(
+        [case for _, case in scored], problems, [item.name for item in truths if id(item) not in used]
+    )
+
+
+def _predictions(path: Path) -> list[Item]:
+    """A label map, a case's folder, or a folder of either."""
+
+    def of_case(folder: Path) -> Item:
+        result = read_result(folder)
+        failed = f"it has no labels ({result.reason})" if result.status == "failed" else None
+        return Item(folder.name, folder / LABELS, problem=failed)
+
+    if path.is_file():
+        return [label_map(path)]
+    if (path / RESULT).exists():
+        return [of_case(path.resolve())]
+    children = sorted(path.glob("[!.]*"))
+    cases = [of_case(child) for child in children if (child / RESULT).exists()]
+    return [*cases, *(label_map(child) for child in children if stem(child))]
+
+
+def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
+    """By the image that `zoo run` was given, or else by name."""
+
+    def plain(name: str) -> str:
+        return name.lower().removesuffix("_0000")
+
+    by_key: dict[str, list[Item]] = defaultdict(list)
+    for item in truths:
+        names = [item.name, *(stem(path) or path.name for path in (item.labels, item.image) if path)]
+        for key in {*map(plain, names), *([Case(item.image).id] if item.image else [])}:
+            by_key[key].append(item)
+
+    def keys(item: Item) -> list[str]:
+        is_case = item.labels.name == LABELS
+        return [item.name, plain(item.name), *[plain(item.name.rpartition("-")[0])] * is_case]
+
+    return [next((by_key[key] for key in keys(item) if key in by_key), []) for item in ours]
+
+
+def _score(ours: Item, theirs: Item, context: Collection[str]) -> CaseScores:
+    truth = theirs.read(image=False)[1]
+    labels = on_grid_of(truth, ours.read()[1], "the reference and the prediction")
+    assert ours.scheme and theirs.scheme
+    names = [n for n in ours.scheme.structures if n in theirs.scheme.structures and n not in context]
+    if not names:
+        raise InputError(
+            f"the schemes {ours.scheme.name} and {theirs.scheme.name} share no structure to score"
+        )
+    box = (Box.around((labels.voxels != 0) | (truth.voxels != 0)) or truth.grid.box).slices
+    masks = []
+    for item, volume in ((ours, labels), (theirs, truth)):
+        assert item.scheme
+        try:
+            masks.append(item.scheme.masks(volume.voxels[box], names))
+        except InputError as error:
+            raise InputError(f"{item.labels}: {error}") from None
+    metrics = score_structures(masks[0], masks[1], names, truth.affine)
+    return CaseScores(theirs.name, theirs.person or theirs.name, metrics)
