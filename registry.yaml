@@ -122,6 +122,14 @@ pipelines:
     description: DenseASPP at the deepest level of the agents (the paper's D2)
     backbone: {options: {variant: d2}}
 
+  timm-knee:
+    extends: collab-knee
+    description: Agents with a pretrained 2D encoder of timm over stacks of slices
+    backbone: timm
+    training:
+      shared: {patch: [12, 80, 80], batch: 4, optimizer: {lr: 0.001}}
+      agents: {patch: [16, 96, 96], optimizer: {lr: 0.0002}}
+
   segresnet-knee:
     extends: coarse-knee
     description: MONAI's SegResNet as one network for the whole scan, the rival in `zoo compare`

@@ -3,6 +3,7 @@ from hypothesis import settings
 
 import zoo_core
 from tests.helpers import SMALL_SPACING, TINY
+from tests.hub_stand_in import Hub
 from zoo_core.cli import main
 from zoo_core.imaging.nifti import write_nifti
 from zoo_plugins.knee.data import Phantoms
@@ -46,3 +47,28 @@ def zoo(capsys):
         return status, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A stand-in for the Hub, which this process and those that it starts talk to."""
+    from huggingface_hub import constants
+
+    server = Hub()
+    variables = {
+        "HF_ENDPOINT": server.url,
+        "HF_TOKEN": "hf_stand_in",
+        "HF_HUB_DISABLE_XET": "1",
+        "NO_PROXY": "127.0.0.1",
+    }
+    for name, value in (variables | {"ZOO_CACHE": tmp_path / "cache", "HF_HOME": tmp_path / "hf"}).items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(
+        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    )
+    yield server
+    server.shutdown()
+    server.server_close()

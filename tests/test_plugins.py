@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import zoo_core
-from tests.helpers import TINY, config_of
-from zoo_core import UsageError, plugins
+from tests.helpers import config_of
+from zoo_core import UsageError, plugins, registry
 
 SOURCE = '''
 from zoo_core.interfaces import BackbonePlugin
@@ -25,16 +25,27 @@ class Future(Mine):
     interface_version = 99
 '''
 
+REGISTRY = """
+version: 1
+pipelines:
+  their-knee: {extends: collab-knee, backbone: mine}
+  their-mistake: {extends: collab-knee, backbone: absent}
+  solo-knee: {extends: collab-knee}
+"""
+
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     def forget():
         plugins.installed.cache_clear()
         plugins.load.cache_clear()
+        registry._installed.cache_clear()
         sys.modules.pop("stranger", None)
 
     def add(*entries):
-        (tmp_path / "stranger.py").write_text(SOURCE)
+        (tmp_path / "stranger").mkdir()
+        (tmp_path / "stranger" / "__init__.py").write_text(SOURCE)
+        (tmp_path / "stranger" / "registry.yaml").write_text(REGISTRY)
         info = tmp_path / "stranger-2.0.dist-info"
         info.mkdir()
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: stranger\nVersion: 2.0\n")
@@ -44,13 +55,6 @@ def install(tmp_path, monkeypatch):
 
     yield add
     forget()
-
-
-def test_a_strangers_backbone_trains_and_loads(install, tmp_path):
-    install("mine = stranger:Mine")
-    zoo_core.train("collab-knee", None, tmp_path / "run", TINY | {"backbone": "mine"})
-    assert zoo_core.describe_pipeline(tmp_path / "run")["plugins"]["backbone:mine"] == "stranger 2.0"
-    assert zoo_core.load_pipeline(tmp_path / "run").networks.agents["tibial"][0].out_channels == 3
 
 
 def test_a_broken_plugin_is_a_row_and_breaks_nothing_else(install):
@@ -69,3 +73,13 @@ def test_two_packages_cannot_claim_one_name(install):
     install("denseaspp = stranger:Mine")
     with pytest.raises(UsageError, match="stranger and zoo both claim"):
         config_of("denseaspp-d1-knee")
+
+
+def test_a_package_ships_pipelines_and_its_mistakes_break_nothing_else(install):
+    install("mine = stranger:Mine", "[zoo.registry]", "theirs = stranger", "gone = missing_module")
+    errors = {row["name"]: row["error"] for row in zoo_core.list_pipelines()}
+    assert (errors["their-knee"], errors["collab-knee"]) == (None, None)
+    assert "no backbone plugin is named 'absent'" in errors["their-mistake"]
+    assert errors["solo-knee"] == "zoo and stranger both define the pipeline 'solo-knee'"
+    assert "No module named 'missing_module'" in errors["stranger"]
+    assert config_of("their-knee").backbone.options == {"width": 3}

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Any
 from zoo_core.errors import InputError, UsageError, ZooError
 
 if TYPE_CHECKING:
+    from zoo_core.authoring.checks import checks_for
+    from zoo_core.authoring.report import check_plugin
+    from zoo_core.authoring.scaffold import new_plugin
     from zoo_core.catalogue import describe_pipeline, list_pipelines
     from zoo_core.comparing import compare
     from zoo_core.evaluation.scoring import evaluate
+    from zoo_core.hub.sharing import pull, push
     from zoo_core.imaging.reading import read_scan
     from zoo_core.imaging.volume import Scan, Volume
     from zoo_core.pipeline import Pipeline, load_pipeline
@@ -30,6 +34,11 @@ _MODULES = {
     "list_pipelines": "catalogue",
     "list_plugins": "plugins",
     "load_pipeline": "pipeline",
+    "checks_for": "authoring.checks",
+    "check_plugin": "authoring.report",
+    "new_plugin": "authoring.scaffold",
+    "pull": "hub.sharing",
+    "push": "hub.sharing",
     "read_scan": "imaging.reading",
     "run": "running",
     "run_example": "running",
@@ -43,12 +52,17 @@ __all__ = [
     "UsageError",
     "Volume",
     "ZooError",
+    "check_plugin",
+    "checks_for",
     "compare",
     "describe_pipeline",
     "evaluate",
     "list_pipelines",
     "list_plugins",
     "load_pipeline",
+    "new_plugin",
+    "pull",
+    "push",
     "read_scan",
     "run",
     "run_example",

@@ -1,4 +1,4 @@
-"""From a pipeline's name or folder to its settings and the place of its weights. Imports no torch."""
+"""From a pipeline's name, folder or Hub address to its settings and its weights. Imports no torch."""
 
 import os
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from typing import Any
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError
 from zoo_core.files import sha256
+from zoo_core.hub.pulling import PREFIX, Address, fetch
 from zoo_core.manifest import MANIFEST, plugin_versions, read_manifest
 from zoo_core.overrides import Overrides, override
-from zoo_core.registry import Weights, current
+from zoo_core.registry import Entry, current
 
 PathLike = str | os.PathLike[str]
 
@@ -23,38 +24,73 @@ class Listing:
     folder: Path | None
     """Where its weights are; None if it has none."""
 
-
-def resolve(pipeline: PathLike, overrides: Overrides | None = None, weights: bool = True) -> Listing:
-    """A name in the registry comes before a folder of that name, which `./name` reaches."""
-    registry = current()
-    if pipeline not in registry.names() and Path(pipeline).is_dir():
-        manifest = read_manifest(Path(pipeline))
-        return Listing(manifest.name, override(manifest.pipeline, overrides), Path(pipeline))
-    entry = registry.entry(str(pipeline))
-    return Listing(
-        entry.name,
-        override(entry.config, overrides),
-        _bundled(entry.weights) if weights and entry.weights else None,
-    )
+    def trained(self) -> Path:
+        if self.folder is None:
+            raise UsageError(
+                f"{self.name} has no weights; train it with: zoo train --pipeline {self.name} "
+                "--data DATA --output RUN, then use --pipeline RUN"
+            )
+        return self.folder
 
 
-def _bundled(weights: Weights) -> Path:
+def resolve(
+    pipeline: PathLike, overrides: Overrides | None = None, weights: bool = True, refresh: bool = False
+) -> Listing:
+    """A name in the registry comes before a folder of that name, which `./name` reaches.
+
+    Without `weights`, those of a registry's entry are not looked for. `refresh` asks the Hub again.
+    """
+    registry, text = current(), os.fspath(pipeline)
+    if text.startswith(PREFIX):
+        folder = fetch(Address.parse(text), refresh=refresh)
+    elif pipeline not in registry.names() and Path(text).is_dir():
+        folder = Path(text)
+    else:
+        entry = registry.entry(text)
+        return Listing(
+            entry.name, override(entry.config, overrides), _folder(entry, refresh) if weights else None
+        )
+    manifest = read_manifest(folder)
+    return Listing(manifest.name, override(manifest.pipeline, overrides), folder)
+
+
+def _folder(entry: Entry, refresh: bool) -> Path | None:
+    weights = entry.weights
+    if weights is None:
+        return None
     try:
-        folder = Path(str(resources.files(weights.package)), weights.folder)
+        if weights.hub and weights.revision:
+            folder = fetch(Address.parse(f"{weights.hub}@{weights.revision}"), weights.sha256, refresh)
+        else:
+            root = (
+                Path(str(resources.files(weights.package))) if weights.package else entry.source.path.parent
+            )
+            folder = root / Path(weights.folder or "").expanduser()
         found = sha256(folder / MANIFEST)
     except (ImportError, OSError) as error:
-        raise UsageError(f"the weights in {weights.package} are missing ({error}); reinstall it") from None
+        raise UsageError(f"the weights of {entry.name} are missing ({error})") from None
     if found != weights.sha256:
         raise UsageError(f"{folder / MANIFEST} has the sha256 {found}, not the one in the registry")
     return folder
 
 
 def list_pipelines() -> list[dict[str, Any]]:
-    """The name and description of each pipeline in the registry, and whether it has weights."""
-    entries = map(current().entry, current().names())
-    return [
-        {"name": e.name, "weights": bool(e.weights), "description": e.config.description} for e in entries
-    ]
+    """Each pipeline of the registries, and where its weights are. A broken one has its error."""
+    registry = current()
+
+    def row(name: str, error: str | None = None) -> dict[str, Any]:
+        if error:
+            return {"name": name, "weights": False, "location": None, "description": "", "error": error}
+        try:
+            entry = registry.entry(name)
+        except UsageError as broken:
+            return row(name, str(broken))
+        weights = entry.weights
+        place = weights and ("hub" if weights.hub else "bundled" if weights.package else "folder")
+        text = entry.config.description
+        return {"name": name, "weights": bool(weights), "location": place, "description": text, "error": None}
+
+    return [*map(row, registry.names()), *(row(*broken) for broken in registry.broken.items())]
 
 
 def describe_pipeline(pipeline: PathLike, overrides: Overrides | None = None) -> dict[str, Any]:

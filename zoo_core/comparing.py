@@ -64,7 +64,7 @@ def compare(
     field = Arms(design, data, folder, overrides or {}, Team(pick_device(device)), workers)
     field.known(arms)
     request = field.requests[design.baseline]
-    references = request.config.training.data.plugin.references(request.data, split)
+    references = request.config.dataset.references(request.data, split)
     if not references:
         raise InputError(f"the data has nobody in the {split} split to score the arms on")
     folder.mkdir(parents=True, exist_ok=True)

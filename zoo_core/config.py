@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from zoo_core import interfaces
+from zoo_core.errors import UsageError
 from zoo_core.schema import Component, Settings
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
@@ -109,7 +110,7 @@ class JointStage(Stage):
 
 
 class Training(Settings):
-    data: Data
+    data: Data | None = None
     mix: Data | None = None
     mix_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
     derive_rois: bool = False
@@ -143,12 +144,18 @@ class PipelineConfig(Settings):
     discriminator: Discriminator | None = None
     analysis: Analysis | None = None
     example: Data | None = None
-    training: Training
+    training: Training = Field(default_factory=Training)
 
     @property
     def structures(self) -> tuple[str, ...]:
         """The localizer's classes after the background."""
         return (*self.agents, *self.context)
+
+    @property
+    def dataset(self) -> interfaces.DatasetPlugin:
+        if self.training.data is None:
+            raise UsageError("this pipeline names no data set to read; set training.data")
+        return self.training.data.plugin
 
     def components(self) -> Iterator[Component[Any]]:
         values = (*(value for _, value in self), self.training.data, self.training.mix)

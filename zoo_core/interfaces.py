@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
@@ -44,6 +44,8 @@ class Task:
     out_channels: int
     spacing_mm: tuple[float, float, float]
     slice_axis: int
+    untrained: bool = False
+    """True when training begins without weights of its own. Only then may it fetch pretrained ones."""
 
 
 class LocalizerPlugin(Plugin):
@@ -65,7 +67,10 @@ class SkipPlugin(Plugin):
 class BackbonePlugin(Plugin):
     @abstractmethod
     def build(self, task: Task, skip: SkipPlugin) -> nn.Module:
-        """forward(ROI of any size) -> logits of the same size. It may leave `skip` unused."""
+        """forward(ROI of any size) -> logits of the same size. It may leave `skip` unused.
+
+        If it cannot work with that skip connector, it raises a `UsageError` that says why.
+        """
 
 
 class FuserPlugin(Plugin):
@@ -144,6 +149,10 @@ class DatasetPlugin(Plugin):
         Cards get passed on, so it must name no path and no case.
         """
         return "The data set describes neither its source nor its terms."
+
+    def public_options(self) -> dict[str, Any] | None:
+        """Its options without paths or names of cases, for `zoo push`. With None, it is not named."""
+        return None
 
     def example(self) -> tuple[Scan, dict[str, Tensor]]:
         """A synthetic scan and each structure's true mask, which `zoo run` shows without an input."""

@@ -1,5 +1,6 @@
 """The `config.json` of a pipeline folder: its resolved settings, and the hash of each weights file."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,20 +10,32 @@ from pydantic import Field
 from zoo_core import plugins
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError, one_line
+from zoo_core.registry import Title
 from zoo_core.schema import Settings, validate
 
 MANIFEST = "config.json"
 CARD = "README.md"
+WEIGHTS_FILE = r"[a-z0-9_-]+\.safetensors"
 FORMAT_VERSION = 1
 
 
 class Manifest(Settings):
     format_version: Literal[1] = 1
-    name: str
+    name: Title
     zoo_version: str
     plugins: dict[str, str]
-    sha256: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+\.safetensors$")], str]
+    sha256: dict[Annotated[str, Field(pattern=f"^{WEIGHTS_FILE}$")], str]
     pipeline: PipelineConfig
+
+    def as_text(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+
+def verified_bytes(path: Path, digest: str) -> bytes:
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise UsageError(f"{path} is damaged: its sha256 is not the one in {MANIFEST}")
+    return content
 
 
 def plugin_versions(config: PipelineConfig) -> dict[str, str]:
@@ -47,4 +60,13 @@ def read_manifest(folder: Path) -> Manifest:
     version = data.get("format_version") if isinstance(data, dict) else None
     if version != FORMAT_VERSION:
         raise UsageError(f"{path} has format_version {version}, but this zoo reads {FORMAT_VERSION}")
+    _require_plugins(data.get("plugins"), path)
     return validate(Manifest, data, str(path))
+
+
+def _require_plugins(used: object, path: Path) -> None:
+    """A pipeline is data: it can name installed plugins, and zoo never installs one."""
+    for key, package in used.items() if isinstance(used, dict) else ():
+        kind, _, name = key.partition(":")
+        if not any(info.name == name for info in plugins.installed(kind)):
+            raise UsageError(f"{path} needs the {kind} plugin {name!r} of {package}, which is not installed")

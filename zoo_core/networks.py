@@ -1,36 +1,60 @@
 """A pipeline's networks, built from its config."""
 
-import torch
+from collections.abc import Collection, Sequence
+
 from torch import nn
 
-from zoo_core.config import PipelineConfig, Spacing
+from zoo_core.config import PipelineConfig
+from zoo_core.errors import UsageError
 from zoo_core.interfaces import Task
 
 
-def _task(config: PipelineConfig, inputs: int, outputs: int, spacing: Spacing | None = None) -> Task:
-    return Task(inputs, outputs, spacing or config.grid.spacing_mm, config.grid.slice_axis)
-
-
-def build_backbone(config: PipelineConfig, outputs: int = 1) -> nn.Module:
+def build_backbone(config: PipelineConfig, outputs: int = 1, untrained: bool = False) -> nn.Module:
     assert config.backbone and config.skip
-    return config.backbone.plugin.build(_task(config, 1, outputs), config.skip.plugin)
+    task = Task(1, outputs, config.grid.spacing_mm, config.grid.slice_axis, untrained)
+    return config.backbone.plugin.build(task, config.skip.plugin)
 
 
 def build_discriminator(config: PipelineConfig) -> nn.Module:
     """Its inputs are the image, the background and a mask for each agent."""
     assert config.discriminator
-    return config.discriminator.plugin.build(_task(config, 2 + len(config.agents), 1))
+    task = Task(2 + len(config.agents), 1, config.grid.spacing_mm, config.grid.slice_axis, untrained=True)
+    return config.discriminator.plugin.build(task)
+
+
+def share_out(shared: nn.Module, agents: Sequence[nn.Module]) -> None:
+    """Make each agent one output of a backbone that has an output for all of them."""
+    for index, agent in enumerate(agents):
+        own = agent.state_dict()
+        try:
+            agent.load_state_dict(
+                {
+                    key: value if value.shape == own[key].shape else value.chunk(len(agents))[index]
+                    for key, value in shared.state_dict().items()
+                }
+            )
+        except (RuntimeError, KeyError, IndexError):
+            raise UsageError(
+                "the backbone's outputs are not rows of its last layer, so its agents cannot share "
+                "a start; use --set training.shared.steps=0"
+            ) from None
 
 
 class Networks(nn.Module):
-    """All that segmenting needs. A pipeline without a backbone has the localizer alone."""
+    """All that segmenting needs. A pipeline without a backbone has the localizer alone.
 
-    def __init__(self, config: PipelineConfig) -> None:
+    `untrained` names the parts, `localizer` or `agents`, that no stored weights will fill.
+    """
+
+    def __init__(self, config: PipelineConfig, untrained: Collection[str] = ()) -> None:
         super().__init__()
-        task = _task(config, 1, 1 + len(config.structures), config.grid.coarse_spacing_mm)
+        grid, names = config.grid, config.agents if config.backbone else ()
+        task = Task(
+            1, 1 + len(config.structures), grid.coarse_spacing_mm, grid.slice_axis, "localizer" in untrained
+        )
         self.localizer = config.localizer.plugin.build(task)
         self.agents = nn.ModuleDict(
-            {name: build_backbone(config) for name in config.agents if config.backbone}
+            {name: build_backbone(config, 1, "agents" in untrained) for name in names}
         )
         self.fuser = config.fuser.plugin.build(len(config.agents)) if config.fuser else nn.Identity()
 
@@ -39,7 +63,3 @@ class Networks(nn.Module):
         agents = {f"agent-{name}": agent for name, agent in self.agents.items()}
         parts = {"localizer": self.localizer, **agents, "fuser": self.fuser}
         return {name: part for name, part in parts.items() if part.state_dict()}
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from zoo_core import DEFAULT_PIPELINE
 from zoo_core.catalogue import PathLike, resolve
 from zoo_core.config import PipelineConfig
-from zoo_core.errors import InputError, UsageError
+from zoo_core.errors import InputError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.reading import read_scan
 from zoo_core.imaging.resample import crop, resample
@@ -150,15 +150,9 @@ def load_pipeline(
     device: str = "auto",
     fast: bool = True,
 ) -> Pipeline:
-    """Load a pipeline of the registry by name, or the folder of a finished training run."""
+    """Load a pipeline of the registry by name, the folder of a finished run, or `hf://owner/name`."""
     listing = resolve(pipeline, overrides)
-    if listing.folder is None:
-        raise UsageError(
-            f"{listing.name} has no weights; train it with: zoo train --pipeline {listing.name} "
-            "--data DATA --output RUN, then use --pipeline RUN"
-        )
+    folder = listing.trained()
     with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the caller's seed
         networks = Networks(listing.config)
-    return Pipeline(
-        listing.name, listing.config, networks, load_weights(listing.folder, networks), device, fast
-    )
+    return Pipeline(listing.name, listing.config, networks, load_weights(folder, networks), device, fast)

@@ -1,34 +1,36 @@
 """Writing a pipeline folder, and loading its weights strictly."""
 
-import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import zoo_core
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError
 from zoo_core.files import atomic, sha256, write_text
-from zoo_core.manifest import CARD, MANIFEST, Manifest, plugin_versions, read_manifest
+from zoo_core.manifest import CARD, MANIFEST, Manifest, plugin_versions, read_manifest, verified_bytes
 from zoo_core.networks import Networks
+
+
+def serialised(network: nn.Module, kernels_as: str = "float32") -> bytes:
+    def stored(tensor: Tensor) -> Tensor:
+        # Kernels hold nearly all the bytes; the norms' statistics need float32's range.
+        is_kernel = tensor.dim() > 1 and tensor.is_floating_point()
+        dtype = getattr(torch, kernels_as) if is_kernel else tensor.dtype
+        return tensor.to("cpu", dtype, copy=True).contiguous()
+
+    return safetensors.torch.save({key: stored(value) for key, value in network.state_dict().items()})
 
 
 def save_pipeline(folder: Path, name: str, config: PipelineConfig, networks: Networks, card: str) -> None:
     """The config file is written last: a folder that has one is complete."""
-
-    def stored(tensor: Tensor) -> Tensor:
-        # Kernels hold nearly all the bytes; the norms' statistics need float32's range.
-        is_kernel = tensor.dim() > 1 and tensor.is_floating_point()
-        dtype = getattr(torch, config.training.store_as) if is_kernel else tensor.dtype
-        return tensor.to("cpu", dtype, copy=True).contiguous()
-
     hashes = {}
     for component, network in networks.components().items():
         with atomic(folder / f"{component}.safetensors") as path:
-            path.write_bytes(safetensors.torch.save({k: stored(v) for k, v in network.state_dict().items()}))
+            path.write_bytes(serialised(network, config.training.store_as))
             hashes[path.name] = sha256(path)
     write_text(folder / CARD, card)
     manifest = Manifest(
@@ -38,7 +40,7 @@ def save_pipeline(folder: Path, name: str, config: PipelineConfig, networks: Net
         sha256=hashes,
         pipeline=config,
     )
-    write_text(folder / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+    write_text(folder / MANIFEST, manifest.as_text())
 
 
 def load_weights(folder: Path, networks: Networks, only: Collection[str] | None = None) -> dict[str, str]:
@@ -50,12 +52,11 @@ def load_weights(folder: Path, networks: Networks, only: Collection[str] | None 
         path = folder / f"{component}.safetensors"
         if path.name not in expected or not path.is_file():
             raise UsageError(f"{folder} has no weights for the {component}")
-        content = path.read_bytes()
-        hashes[path.name] = hashlib.sha256(content).hexdigest()
-        if hashes[path.name] != expected[path.name]:
-            raise UsageError(f"{path} is damaged: its sha256 is not the one in {MANIFEST}")
+        content, hashes[path.name] = verified_bytes(path, expected[path.name]), expected[path.name]
         try:
             network.load_state_dict(safetensors.torch.load(content))
+        except safetensors.SafetensorError as error:
+            raise UsageError(f"{path} is no safetensors file: {error}") from None
         except RuntimeError as error:
             cause = str(error).splitlines()[1].strip()[:160]
             raise UsageError(

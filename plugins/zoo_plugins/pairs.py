@@ -118,6 +118,9 @@ class Pairs(DatasetPlugin):
         assert image
         return Scan(image), item.masks(labels)
 
+    def public_options(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"subject_pattern"})
+
     def card(self, path: Path | None) -> str:
         return (
             "Real images with labels, held by whoever trained these weights. Their source and terms are not "

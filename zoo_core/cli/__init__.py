@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 import zoo_core
-from zoo_core.cli import compare, evaluate, listing, plugins, run, show, train
+from zoo_core.cli import check, compare, evaluate, listing, new, plugins, pull, push, run, show, train
 from zoo_core.errors import BadCases, Stopped, UsageError, ZooError, one_line
 
 _COMMANDS = {
@@ -20,6 +20,10 @@ _COMMANDS = {
     "list": listing,
     "show": show,
     "plugins": plugins,
+    "new": new,
+    "check": check,
+    "pull": pull,
+    "push": push,
 }
 
 

@@ -15,6 +15,11 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(pipelines)
     else:
-        rows = [(p["name"], "bundled" if p["weights"] else "train it", p["description"]) for p in pipelines]
+        rows = [
+            (p["name"], "", f"ERROR: {p['error']}")
+            if p["error"]
+            else (p["name"], p["location"] or "train it", p["description"])
+            for p in pipelines
+        ]
         print_table([("NAME", "WEIGHTS", "DESCRIPTION"), *rows])
     return 0

@@ -18,7 +18,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "inputs", nargs="*", metavar="INPUT", help="NIfTI files, DICOM folders, or folders of them"
     )
     parser.add_argument(
-        "--pipeline", default=zoo_core.DEFAULT_PIPELINE, metavar="NAME|FOLDER", help="default: %(default)s"
+        "--pipeline",
+        default=zoo_core.DEFAULT_PIPELINE,
+        metavar="NAME|FOLDER|hf://REPO",
+        help="default: %(default)s",
     )
     parser.add_argument(
         "--output", default=zoo_core.DEFAULT_OUTPUT, metavar="DIR", help="default: %(default)s"

@@ -31,11 +31,11 @@ def add_training_data(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--derive-rois", action="store_true", help="size the ROIs by the training labels")
     parser.add_argument(
-        "--workers", type=_count, metavar="N", help="loader processes; default: 4 with CUDA, else 0"
+        "--workers", type=count, metavar="N", help="loader processes; default: 4 with CUDA, else 0"
     )
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is no count")
     return int(text)

@@ -45,7 +45,7 @@ def evaluate(
     if stem(theirs) or (theirs / RESULT).exists():
         truths: Sequence[Item] = _predictions(theirs)
     else:
-        truths = config.training.data.plugin.items(theirs, reference_scheme) or _predictions(theirs)
+        truths = config.dataset.items(theirs, reference_scheme) or _predictions(theirs)
     for path, items in ((predicted, ours), (reference, truths)):
         if not items:
             raise InputError(f"{path} holds no label maps")

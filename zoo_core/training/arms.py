@@ -79,7 +79,7 @@ class Arms:
                 request = self._request(arm, steps | {"training.minutes": round(minutes, 4)})
             if not is_finished(request, self._folder / arm):
                 claim(request, self._folder / arm, self._team)
-            key = request.config.training.data.model_dump_json()
+            key = request.config.training.model_dump_json(include={"data"})
             if key not in self._datasets:
                 self._datasets[key] = open_data(request, self._folder / "cache")
             self._runs[arm] = Run(request, self._folder / arm, self._datasets[key], self._team, self._workers)

@@ -23,8 +23,8 @@ def model_card(request: Request, config: PipelineConfig, stages: Mapping[str, Ch
         "**For research only. This is not a medical device, and must not guide diagnosis or treatment.**",
         "## Training",
         f"    {_command(request)}",
-        "`config.json` holds every setting. The Dice is that of the kept weights, on samples of the "
-        "validation people; it is not one of whole scans.",
+        "`config.json` holds every setting, the data's too. The Dice is of the kept weights, on samples of "
+        "the validation people; it is not one of whole scans.",
         _table(stages),
         "## Data",
         *dict.fromkeys([*data, *_inherited(request)]),
@@ -37,7 +37,9 @@ def _command(request: Request) -> str:
     command += ["--from", request.start.name] if request.start else []
     command += ["--data", "DATA"] * bool(request.data) + ["--mix", "MORE"] * bool(request.mix)
     for key, value in request.overrides.items():
-        command += ["--set", f"{key}={json.dumps(value)}"]
+        # A data set's options may hold paths or names of cases. They are in config.json alone.
+        if not re.match(r"(example|training\.(data|mix))(\.|$)|training$", key):
+            command += ["--set", f"{key}={json.dumps(value)}"]
     return shlex.join([*command, "--output", "RUN"])
 
 

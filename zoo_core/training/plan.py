@@ -46,8 +46,7 @@ def plan(
     config, start, kept = override(base.config, overrides), None, []
     if start_from is not None:
         start = resolve(start_from)
-        if start.folder is None:
-            raise UsageError(f"{start.name} has no weights to start from")
+        start.trained()
         kept = [part for part, (shape, _) in _PARTS.items() if shape(config) == shape(start.config)]
         if not kept:
             raise UsageError(f"neither the localizer nor the agents of {start.name} fit this pipeline")

@@ -125,7 +125,7 @@ def claim(request: Request, folder: Path, team: Team) -> None:
 
 def open_data(request: Request, cache: Path) -> Dataset:
     training = request.config.training
-    data = training.data.plugin.open(request.data, cache)
+    data = request.config.dataset.open(request.data, cache)
     if request.mix is None or training.mix is None:
         return data
     return Mixture(data, training.mix.plugin.open(request.mix, cache), training.mix_share)
@@ -180,7 +180,8 @@ class Run:
 
     def _setup(self) -> Setup:
         torch.manual_seed(self.config.training.seed)
-        networks, start, earlier = Networks(self.config), self.request.start, None
+        networks = Networks(self.config, untrained={"localizer", "agents"} - set(self.request.kept))
+        start, earlier = self.request.start, None
         if start and start.folder:
             parts = [name for name in networks.components() if _part_of(name) in self.request.kept]
             load_weights(start.folder, networks, parts)

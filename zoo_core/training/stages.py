@@ -11,9 +11,8 @@ from torch import Tensor, nn
 
 from zoo_core import config as schema
 from zoo_core.config import PipelineConfig
-from zoo_core.errors import UsageError
 from zoo_core.interfaces import Dataset
-from zoo_core.networks import Networks, build_backbone
+from zoo_core.networks import Networks, build_backbone, share_out
 from zoo_core.preprocessing import normalise
 from zoo_core.runtime import autocast, channels_last, has_bfloat16
 from zoo_core.training.loader import Loader
@@ -210,26 +209,12 @@ class SharedStage(_Supervised):
     name = "shared"
 
     def enrol(self) -> None:
-        backbone = build_backbone(self.config, len(self.config.agents))
+        backbone = build_backbone(self.config, len(self.config.agents), untrained=True)
         self.teach(self.name, backbone, self.config.grid.spacing_mm, tuple(self.config.agents))
         self.hand_over()  # so that a backbone that cannot be shared out fails now, not after training
 
     def hand_over(self) -> None:
-        shared, agents = self.trained[self.name].state_dict(), list(self.networks.agents.values())
-        for index, agent in enumerate(agents):
-            own = agent.state_dict()
-            parts = {
-                key: value if value.shape == own[key].shape else value.chunk(len(agents))[index]
-                for key, value in shared.items()
-                if key in own
-            }
-            try:
-                agent.load_state_dict(parts)
-            except RuntimeError:
-                raise UsageError(
-                    "the backbone's outputs are not rows of its last layer, so its agents cannot share "
-                    "a start; use --set training.shared.steps=0"
-                ) from None
+        share_out(self.trained[self.name], list(self.networks.agents.values()))
 
 
 class AgentStage(_Supervised):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
@@ -106,6 +106,9 @@ class Phantoms(DatasetPlugin):
 
     def card(self, path: Path | None) -> str:
         return "Procedural phantoms only. These weights are of no use on real scans."
+
+    def public_options(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
 
     def example(self) -> tuple[Scan, dict[str, Tensor]]:
         return self._scan(0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from zoo_core.interfaces import (
     BackbonePlugin,
@@ -91,6 +91,23 @@ class DenseASPP(VNetTopology, BackbonePlugin):
         from zoo_plugins.networks.denseaspp import dense_aspp
 
         return dense_aspp(task, self, skip)
+
+
+class Timm(BackbonePlugin):
+    """Any `features_only` encoder of timm over stacks of slices, with a 3D decoder."""
+
+    interface_version = 1
+    encoder: Annotated[str, Field(pattern=r"^\w+(\.[\w-]+)?$")] = "resnet18.a1_in1k"
+    """One of timm's own names: a path or a Hub address would let a config fetch anything."""
+    pretrained: bool = True
+    neighbours: NonNegativeInt = 1
+    max_stride: PositiveInt = 8
+    width: PositiveInt = 16
+
+    def build(self, task: Task, skip: SkipPlugin) -> nn.Module:
+        from zoo_plugins.networks.slice_stacks import SliceStackNetwork
+
+        return SliceStackNetwork(task, self, skip)
 
 
 class ConcatSkip(SkipPlugin):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
+UNLIKELY = -3.0  # a logit
+
 
 class Pointwise(nn.Conv3d):
     """A 1×1×1 convolution, run as a matrix product: several times faster on a CPU."""
@@ -75,6 +77,9 @@ class Head(nn.Module):
         super().__init__()
         self.stride = tuple(stride)
         self.predict = Pointwise(in_channels, out_channels * math.prod(stride))
+        # Starting with little foreground everywhere spares a binary network its first hundred steps.
+        assert self.predict.bias is not None
+        nn.init.constant_(self.predict.bias, UNLIKELY)
 
     def forward(self, features: Tensor) -> Tensor:
         blocks = self.predict(features).unflatten(1, (-1, *self.stride))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from zoo_core.errors import UsageError
 from zoo_core.interfaces import Task
 from zoo_plugins.networks import SegResNet
-from zoo_plugins.networks.blocks import cropped_like, padded
+from zoo_plugins.networks.blocks import UNLIKELY, cropped_like, padded
 
 
 class AnySize(nn.Module):
@@ -25,6 +25,7 @@ class AnySize(nn.Module):
             norm=("group", {"num_groups": 8}) if options.norm == "group" else ("batch", {"momentum": 0.03}),
             upsample_mode=options.upsampling,
         )
+        nn.init.constant_(self.network.get_parameter("conv_final.2.conv.bias")[1:], UNLIKELY)
 
     def forward(self, image: Tensor) -> Tensor:
         return cropped_like(self.network(padded(image, self.multiples)), image)

@@ -39,9 +39,6 @@ class EncoderDecoder(nn.Module):
         self.encoder = Encoder(task.in_channels, topology, blocks)
         self.decoder = nn.ModuleList(decoder)
         self.head = Head(topology.widths[0], task.out_channels, topology.stem_stride)
-        # Starting with little foreground everywhere spares a binary network its first hundred steps.
-        assert self.head.predict.bias is not None
-        nn.init.constant_(self.head.predict.bias, -3.0)
 
     def forward(self, image: Tensor) -> Tensor:
         encoded = self.encoder(image)
