@@ -135,7 +135,12 @@ pipelines:
     description: MONAI's SegResNet as one network for the whole scan, the rival in `zoo compare`
     localizer: segresnet
     grid: {coarse_spacing_mm: [1, 1, 1]}
-    training: {localizer: {patch: [48, 64, 64]}}
+    agents:
+      femoral: &no-bones {lies_on: null, faces: null}
+      tibial: *no-bones
+      patellar: *no-bones
+    context: []
+    training: {localizer: {patch: [48, 48, 48], optimizer: {lr: 0.006}}}
 
   # docs/paper.md says which of these the paper states, and which it leaves open.
   collab-knee-paper:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from tests.helpers import scores
 from zoo_core.evaluation.metrics import dice
+from zoo_core.hub.pulling import cache_folder
 from zoo_core.imaging.nifti import read_nifti
 from zoo_plugins.knee.data import KneeData
+from zoo_plugins.knee.label_maps import OAI_SPACING, fixed_image
 
 # scan: its path, its reference's path, and the reference's value for each cartilage that it labels
 REFERENCES = {
@@ -34,10 +36,15 @@ def real_scores(name, labels):
     return [dice(labels == label, truth == value) for label, value in enumerate(REFERENCES[name][2], start=1)]
 
 
-def rendered(split):
-    """The fixed DESS-like image of each knee in a split, seeded by its file's name, with its true masks."""
-    for case in KneeData(scheme="oai-uq").references(data_folder() / "anatomy" / "oai", split):
-        yield case.name, *case.load()
+def label_maps(*splits):
+    items, _ = KneeData(scheme="oai-uq").prepared(data_folder() / "anatomy" / "oai")
+    return [item for item in items if item.split in splits or not splits]
+
+
+def rendered(*splits, spacing=OAI_SPACING):
+    """The fixed DESS-like image of each knee in some splits, with its true masks."""
+    for item in label_maps(*splits):
+        yield item.name, *fixed_image(item, spacing, cache_folder() / "anatomies")
 
 
 def rendered_scores(pipeline, split):

@@ -13,15 +13,17 @@ if TYPE_CHECKING:
     from zoo_core.authoring.report import check_plugin
     from zoo_core.authoring.scaffold import new_plugin
     from zoo_core.catalogue import describe_pipeline, list_pipelines
+    from zoo_core.cohorts.running import run, run_each, run_example
     from zoo_core.comparing import compare
     from zoo_core.evaluation.scoring import evaluate
     from zoo_core.hub.sharing import pull, push
     from zoo_core.imaging.reading import read_scan
     from zoo_core.imaging.volume import Scan, Volume
+    from zoo_core.longitudinal import change
+    from zoo_core.measuring import measure
     from zoo_core.pipeline import Pipeline, load_pipeline
     from zoo_core.plugins import list_plugins
     from zoo_core.registry import using_registry
-    from zoo_core.running import run, run_example
     from zoo_core.training.run import train
 
 _MODULES = {
@@ -39,9 +41,12 @@ _MODULES = {
     "new_plugin": "authoring.scaffold",
     "pull": "hub.sharing",
     "push": "hub.sharing",
+    "measure": "measuring",
+    "change": "longitudinal",
+    "run_each": "cohorts.running",
     "read_scan": "imaging.reading",
-    "run": "running",
-    "run_example": "running",
+    "run": "cohorts.running",
+    "run_example": "cohorts.running",
     "train": "training.run",
     "using_registry": "registry",
 }
@@ -52,6 +57,7 @@ __all__ = [
     "UsageError",
     "Volume",
     "ZooError",
+    "change",
     "check_plugin",
     "checks_for",
     "compare",
@@ -60,11 +66,13 @@ __all__ = [
     "list_pipelines",
     "list_plugins",
     "load_pipeline",
+    "measure",
     "new_plugin",
     "pull",
     "push",
     "read_scan",
     "run",
+    "run_each",
     "run_example",
     "train",
     "using_registry",

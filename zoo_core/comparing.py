@@ -18,7 +18,7 @@ from zoo_core.files import write_text
 from zoo_core.overrides import Overrides
 from zoo_core.pipeline import Pipeline, load_pipeline
 from zoo_core.runtime import pick_device
-from zoo_core.tables import write_table
+from zoo_core.tables import write_rows
 from zoo_core.training.arms import Arms
 from zoo_core.training.team import Team
 from zoo_core.values import Reference
@@ -81,7 +81,7 @@ def compare(
         {arm: round(seconds / 60, 2) for arm, (_, seconds) in efforts.items()},
     )
     rows = [{"arm": arm, **case.row()} for arm, cases in outcome.scores.items() for case in cases]
-    write_table(folder / f"{split}.csv", list(dict.fromkeys(key for row in rows for key in row)), rows)
+    write_rows(folder / f"{split}.csv", rows)
     write_text(folder / f"{split}.json", json.dumps(outcome.as_json(), indent=1) + "\n")
     shutil.rmtree(folder / "cache", ignore_errors=True)
     return outcome

@@ -15,6 +15,14 @@ class InputError(ZooError):
     """A scan or label map that cannot be used. The command line exits with status 1."""
 
 
+class NoScan(InputError):
+    """A folder or archive that holds nothing to segment. Met on the way through a tree, it is passed over."""
+
+
+class OutputError(ZooError):
+    """The output folder is full or read-only, which stops the whole run."""
+
+
 class BadCases(InputError):
     """Everything that is wrong with a data set, a line for each problem."""
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from zoo_core.datasets.items import Item
     from zoo_core.imaging.geometry import Grid
+    from zoo_core.imaging.structures import Structures
     from zoo_core.imaging.volume import Scan
     from zoo_core.values import Findings, Reference, Sample, Segmentation
 
@@ -163,6 +164,18 @@ class AnalysisPlugin(Plugin):
     @abstractmethod
     def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
         """The verdict and the measurements."""
+
+    def measure(self, structures: Structures, stated_side: str | None = None) -> Findings:
+        """The same measurements from labels alone, for `zoo measure`."""
+        raise UsageError("this pipeline's analysis cannot measure a label map")
+
+    def over_time(self, visits: Sequence[Structures]) -> list[Findings]:
+        """For `zoo change`: one person's visits, each side's measured over the regions of its first."""
+        return [self.measure(visit) for visit in visits]
+
+    def dicom_codes(self, structure: str) -> Sequence[tuple[str, str]]:
+        """For DICOM SEG: the SNOMED CT code and meaning of its type of tissue, then of where that lies."""
+        return [("85756007", "Tissue")]
 
 
 KINDS: dict[str, type[Plugin]] = {

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +11,10 @@ from torch import Tensor, nn
 from zoo_core import DEFAULT_PIPELINE
 from zoo_core.catalogue import PathLike, resolve
 from zoo_core.config import PipelineConfig
-from zoo_core.errors import InputError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.reading import read_scan
 from zoo_core.imaging.resample import crop, resample
-from zoo_core.imaging.volume import Scan, Volume
+from zoo_core.imaging.volume import Scan, Volume, check_extent
 from zoo_core.labelling import context_labels, structure_labels, structure_status
 from zoo_core.networks import Networks
 from zoo_core.orientation import orientation_margin
@@ -39,7 +39,9 @@ class Pipeline:
         hashes: Mapping[str, str],
         device: str = "auto",
         fast: bool = True,
+        folder: Path | None = None,
     ) -> None:
+        self.folder, self.fast, self.asked_device = folder, fast, device
         self.name, self.config, self.hashes = name, config, dict(hashes)
         self.device = pick_device(device)
         self.dtype = torch.bfloat16 if fast and has_bfloat16(self.device) else torch.float32
@@ -47,13 +49,22 @@ class Pipeline:
         if fast:
             channels_last(fold_norms(self.networks))
 
+    @classmethod
+    def from_folder(
+        cls, name: str, config: PipelineConfig, folder: Path, device: str, fast: bool
+    ) -> "Pipeline":
+        with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the caller's seed
+            networks = Networks(config)
+        return cls(name, config, networks, load_weights(folder, networks), device, fast, folder)
+
     @torch.inference_mode()
     def segment(self, source: PathLike | Volume | Scan) -> Segmentation:
-        """Label a NIfTI file, a DICOM folder, or an image in memory."""
+        """Label a volume file, DICOM, or an image in memory."""
         scan = source if isinstance(source, Scan | Volume) else read_scan(source)
         volume = scan.volume if isinstance(scan, Scan) else scan
         upright = volume.canonical()
-        image, source_grid = self._checked(upright), upright.grid
+        check_extent(upright.grid, self.config.grid.extent_mm)
+        image, source_grid = as_image(upright.voxels), upright.grid
 
         frame, coarse, margin = self._localize(image, source_grid)
         grid = frame.respaced(self.config.grid.spacing_mm)
@@ -81,15 +92,6 @@ class Pipeline:
         return (
             self.config.analysis.plugin.analyse(scan, segmentation) if self.config.analysis else Findings({})
         )
-
-    def _checked(self, volume: Volume) -> Tensor:
-        extent, (least, most) = volume.grid.spacing * volume.grid.shape, self.config.grid.extent_mm
-        if extent.min() < least or extent.max() > most:
-            size = "×".join(f"{side:.4g}" for side in extent)
-            raise InputError(
-                f"its field of view is {size} mm, but each side must be {least:g} to {most:g} mm"
-            )
-        return as_image(volume.voxels)
 
     def _predict(self, network: nn.Module, images: Tensor) -> Tensor:
         with autocast(self.device, self.dtype):
@@ -152,7 +154,4 @@ def load_pipeline(
 ) -> Pipeline:
     """Load a pipeline of the registry by name, the folder of a finished run, or `hf://owner/name`."""
     listing = resolve(pipeline, overrides)
-    folder = listing.trained()
-    with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the caller's seed
-        networks = Networks(listing.config)
-    return Pipeline(listing.name, listing.config, networks, load_weights(folder, networks), device, fast)
+    return Pipeline.from_folder(listing.name, listing.config, listing.trained(), device, fast)

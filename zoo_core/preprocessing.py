@@ -8,12 +8,15 @@ from zoo_core.errors import InputError
 
 _PERCENTILES = (1.0, 97.0)
 _RANGE = (-0.25, 3.0)
+_OUTLIER = 20.0  # times the span between the levels
 _VOXELS_LOOKED_AT = 50_000
 
 
 def as_image(voxels: np.ndarray) -> Tensor:
-    """A float32 copy in which what is not finite is 0."""
+    """A float32 copy. What is not finite is 0, and no voxel is bright enough to swamp its neighbours."""
     image = torch.from_numpy(np.array(voxels, np.float32, order="K")).nan_to_num_(0.0, 0.0, 0.0).contiguous()
+    dark, bright = levels(image)
+    image.clamp_(dark - _OUTLIER * (bright - dark), bright + _OUTLIER * (bright - dark))
     if (darkest := image.min()) == image.max():
         raise InputError(f"the image is blank: every voxel is {darkest.item():g}")
     return image

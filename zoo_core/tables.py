@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from zoo_core.errors import InputError
 from zoo_core.files import atomic
@@ -56,6 +56,12 @@ def _plain(heading: str) -> str:
     return "".join(filter(str.isalnum, heading.lower()))
 
 
+def cell_named(cells: Mapping[str, str], name: str, others: Sequence[str]) -> str:
+    """Of a row whose headings are as the user wrote them."""
+    by_heading = {_plain(heading): cell for heading, cell in cells.items()}
+    return next((by_heading[key] for key in map(_plain, (name, *others)) if key in by_heading), "")
+
+
 def _row(where: str, header: Sequence[str], cells: Sequence[str]) -> Row:
     if any(cells[len(header) :]):
         raise InputError(f"{where} has more cells than the header; put quotes around text with a separator")
@@ -76,8 +82,20 @@ def _as_text(value: Any) -> Any:
     return value if is_number else f"'{value}"
 
 
+def print_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    table = csv.writer(file)
+    table.writerow(map(_as_text, columns))
+    table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
 def write_table(target: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    with atomic(target) as path, path.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(map(_as_text, columns))
-        table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    with (
+        atomic(target) as path,
+        path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        print_rows(file, columns, rows)
+
+
+def write_rows(target: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """With a column for every key that a row has."""
+    write_table(target, list(dict.fromkeys(key for row in rows for key in row)), rows)

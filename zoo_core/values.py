@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from zoo_core.imaging.geometry import Box, Grid
+    from zoo_core.imaging.meshes import Mesh
     from zoo_core.imaging.volume import Scan, Volume
+
+Figures = dict[str, float | str | None]
+"""One region's measurements by name, and the `reason` if any is None."""
 
 View = Literal["whole", "cut", "outside"]
 """How much of a structure's place lies in the field of view."""
@@ -91,10 +95,31 @@ class Segmentation:
 
 
 @dataclass(frozen=True)
+class Surface:
+    """A structure as a layer of some thickness on a mesh, in world coordinates."""
+
+    mesh: Mesh
+    normals: np.ndarray
+    thickness_mm: np.ndarray
+    flat: np.ndarray | None = None
+    """Each vertex on a map (N, 2), in about millimetres, rightward and upward."""
+    caption: str = ""
+    """Of that map."""
+
+
+@dataclass(frozen=True)
 class Findings:
     """What an analysis makes of a segmentation. A `rejection` is the reason not to trust it."""
 
-    measurements: dict[str, dict[str, float | str | None]]
+    measurements: dict[str, Figures]
     rejection: str | None = None
     side: str | None = None
     label_maps: dict[str, Volume] = field(default_factory=dict)
+    side_source: str | None = None
+    doubts: tuple[str, ...] = ()
+    """Reasons to look at a case that is not rejected."""
+    quality: dict[str, float] = field(default_factory=dict)
+    """The figures that the verdict rests on."""
+    surfaces: dict[str, Surface] = field(default_factory=dict)
+    headings: dict[str, str] = field(default_factory=dict)
+    """For the keys of the measurements, in the report."""

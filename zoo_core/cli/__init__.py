@@ -9,11 +9,27 @@ from contextlib import suppress
 from typing import NoReturn
 
 import zoo_core
-from zoo_core.cli import check, compare, evaluate, listing, new, plugins, pull, push, run, show, train
+from zoo_core.cli import (
+    change,
+    check,
+    compare,
+    evaluate,
+    listing,
+    measure,
+    new,
+    plugins,
+    pull,
+    push,
+    run,
+    show,
+    train,
+)
 from zoo_core.errors import BadCases, Stopped, UsageError, ZooError, one_line
 
 _COMMANDS = {
     "run": run,
+    "measure": measure,
+    "change": change,
     "train": train,
     "evaluate": evaluate,
     "compare": compare,

@@ -2,10 +2,9 @@
 
 import argparse
 from dataclasses import asdict
-from pathlib import Path
 
 import zoo_core
-from zoo_core.cli.shared import add_json, print_json, print_table, tell
+from zoo_core.cli.shared import add_csv, add_json, print_json, print_table, tell
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -21,16 +20,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="whose layouts REFERENCE may have",
     )
-    parser.add_argument("--csv", metavar="FILE", type=Path, help="write each case's scores to this new file")
+    add_csv(parser, "write each case's scores to this new file")
     add_json(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     from zoo_core.evaluation.summary import case_table, summarise, table_1
-    from zoo_core.tables import write_table
+    from zoo_core.tables import write_rows
 
-    if arguments.csv and arguments.csv.exists():
-        raise zoo_core.UsageError(f"{arguments.csv} exists; name a new file")
     found = zoo_core.evaluate(
         arguments.predicted,
         arguments.reference,
@@ -39,8 +36,7 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.pipeline,
     )
     if arguments.csv:
-        rows = [case.row() for case in found.cases]
-        write_table(arguments.csv, list(dict.fromkeys(key for row in rows for key in row)), rows)
+        write_rows(arguments.csv, [case.row() for case in found.cases])
     if arguments.json and found.single:
         print_json({"metrics": asdict(found.cases[0])["metrics"]})
     elif arguments.json:

@@ -1,13 +1,15 @@
-"""Segment scans. With no input, segment a built-in synthetic phantom."""
+"""Segment and measure scans. With no input, a built-in synthetic phantom."""
 
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import zoo_core
-from zoo_core.cli.shared import add_device, add_set, overrides, print_table, tell
+from zoo_core.cli.shared import add_device, add_set, count, overrides, print_result, tell
+from zoo_core.output import EXPORTS, REPORTS
 
 if TYPE_CHECKING:
     from zoo_core.output.record import Result
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "inputs", nargs="*", metavar="INPUT", help="NIfTI files, DICOM folders, or folders of them"
+        "inputs", nargs="*", metavar="INPUT", help="volume files, DICOM, folders of them, or CSV manifests"
     )
     parser.add_argument(
         "--pipeline",
@@ -26,6 +28,17 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", default=zoo_core.DEFAULT_OUTPUT, metavar="DIR", help="default: %(default)s"
     )
+    parser.add_argument("--export", action="append", default=[], choices=EXPORTS, help="write this as well")
+    parser.add_argument(
+        "--reports",
+        choices=REPORTS,
+        default="auto",
+        help="default: all, but for over 100 inputs the doubtful",
+    )
+    parser.add_argument(
+        "--echo", type=count, metavar="N", help="of several echoes, use this one; default: the first"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add_set(parser)
     add_device(parser)
 
@@ -33,25 +46,34 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     pipeline = zoo_core.load_pipeline(arguments.pipeline, overrides(arguments), arguments.device)
     output = Path(arguments.output)
-    if arguments.inputs:
-        results = zoo_core.run(pipeline, arguments.inputs, output, lambda result: _show(result, output), tell)
-    else:
-        results = [zoo_core.run_example(pipeline, output, tell)]
-        _show(results[0], output)
-    return int(any(result.status != "ok" for result in results))
+    if not arguments.inputs:
+        result = zoo_core.run_example(pipeline, output, tell, exports=arguments.export)
+        _show(result, output, in_full=True)
+        return int(result.status != "ok")
+    counts: Counter[str] = Counter()
+    reused, last = 0, None
+    options = {"reports": arguments.reports, "echo": arguments.echo, "scheduler": arguments.scheduler}
+    for result in zoo_core.run_each(
+        pipeline, arguments.inputs, output, tell, exports=arguments.export, **options
+    ):
+        counts[result.status] += 1
+        reused += result.reused
+        if last and not last.reused:  # a case is shown once it is known not to be the only one
+            _show(last, output, in_full=False)
+        last = result
+    if last and (counts.total() == 1 or not last.reused):
+        _show(last, output, in_full=counts.total() == 1)
+    if counts.total() > 1:
+        verdicts = ", ".join(f"{number} {status}" for status, number in sorted(counts.items()))
+        print(f"{counts.total()} cases: {verdicts}; {reused} were done before. See {output / 'cohort.html'}")
+    return int(counts["ok"] < counts.total())
 
 
-def _show(result: Result, output: Path) -> None:
-    from zoo_core.output.page import measurement_table
-
+def _show(result: Result, output: Path, in_full: bool) -> None:
     if result.status == "failed":
-        tell(f"zoo: {result.input}: {result.reason}")
+        tell(f"zoo: {result.input or result.case}: {result.reason}")
         return
-    print(f"{output / result.case}: {result.status}" + (f": {result.reason}" if result.reason else ""))
-    for note in result.notes:
-        print(f"  {note}")
-    if result.status == "ok" and result.measurements:
-        print_table(measurement_table(result), "  ")
+    print_result(str(output / result.case), result, in_full)
     if result.dice_against_truth:
         scores = (
             f"{name} {score:.3f}" for name, score in result.dice_against_truth.items() if score is not None

@@ -1,11 +1,19 @@
 """Options and printing that several commands share."""
 
+from __future__ import annotations
+
 import argparse
 import json
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import zoo_core
+
+if TYPE_CHECKING:
+    from zoo_core.output.record import Result
 
 
 def add_set(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +62,41 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_scheme(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheme", metavar="NAME", help="a name, or a mapping such as a=1,b=2+3; zoo's own maps state theirs"
+    )
+    parser.add_argument(
+        "--pipeline",
+        default=zoo_core.DEFAULT_PIPELINE,
+        metavar="NAME",
+        help="for its analysis; default: %(default)s",
+    )
+
+
+def add_csv(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--csv", metavar="FILE", type=_new_file, help=purpose)
+
+
+def _new_file(text: str) -> Path:
+    if Path(text).exists():
+        raise argparse.ArgumentTypeError(f"{text} exists; name a new file")
+    return Path(text)
+
+
+def print_result(title: str, result: Result, in_full: bool) -> None:
+    from zoo_core.output.figures import figure_table, main_regions
+
+    side = f", {result.side} side" if result.side else ""
+    print(f"{title}: {result.status}" + (f": {result.reason}" if result.reason else side))
+    for remark in (*result.doubts, *result.notes) if in_full else result.doubts:
+        print(f"  {remark}")
+    if in_full and result.status == "ok" and result.measurements:
+        rows = figure_table(result.measurements, main_regions(result.measurements))
+        words = [(heading.rpartition("_") if "_" in heading else ("", "", heading)) for heading in rows[0]]
+        print_table([[word[0] for word in words], [word[2] for word in words], *rows[1:]], "  ")
 
 
 def print_json(value: object) -> None:

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from zoo_core.datasets.schemes import Scheme, find_scheme, how_to_name
 from zoo_core.errors import InputError, UsageError
-from zoo_core.imaging.reading import read_scan, read_volume, stated_scheme, stem
+from zoo_core.imaging.formats import stated_scheme, stem
+from zoo_core.imaging.reading import read_scan, read_volume
 from zoo_core.imaging.volume import Volume, on_grid_of
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from pathlib import Path
 from zoo_core.datasets.items import Item, label_map
 from zoo_core.datasets.schemes import find_scheme
 from zoo_core.errors import InputError, UsageError
-from zoo_core.imaging.reading import stem
+from zoo_core.imaging.formats import stem
 from zoo_core.tables import Row, path_in, read_table
 
 SUBJECT = {"subject": ("person", "patient", "participant", "subject id", "patient id", "participant id")}

@@ -8,7 +8,7 @@ from typing import Any
 from zoo_core.datasets.items import Item
 from zoo_core.datasets.schemes import BACKGROUND, Scheme
 from zoo_core.errors import InputError, UsageError, one_line
-from zoo_core.imaging.reading import stem
+from zoo_core.imaging.formats import stem
 
 DESCRIPTION = "dataset.json"
 Translator = Callable[[str], str | None]

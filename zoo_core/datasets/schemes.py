@@ -36,6 +36,11 @@ class Scheme:
         values = {s: tuple(v for v in meaning if v and meaning[v] == s) for s in meaning.values()}
         return cls(name, {s: v for s, v in values.items() if s != BACKGROUND}, values[BACKGROUND])
 
+    @property
+    def numbers(self) -> dict[str, int]:
+        """Each structure's value in what `numbered` returns."""
+        return {name: number for number, name in enumerate(self.structures, start=1)}
+
     def numbered(self, voxels: np.ndarray) -> np.ndarray:
         """uint8 in which the structures are 1, 2, ... in the scheme's order. Other values are refused."""
         numbers = np.zeros_like(voxels, np.uint8)
@@ -57,8 +62,8 @@ class Scheme:
         return numbers
 
     def masks(self, voxels: np.ndarray, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
-        numbers, order = self.numbered(voxels), list(self.structures)
-        return {name: numbers == 1 + order.index(name) for name in names or order}
+        numbered = self.numbered(voxels)
+        return {name: numbered == self.numbers[name] for name in names or self.structures}
 
 
 def _listed(values: np.ndarray) -> str:

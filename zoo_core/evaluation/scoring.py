@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zoo_core import DEFAULT_PIPELINE
-from zoo_core.cases import Case
 from zoo_core.catalogue import PathLike, resolve
+from zoo_core.cohorts.sources import Source
 from zoo_core.datasets.items import Item, attempt_all, label_map, with_schemes
 from zoo_core.errors import InputError, UsageError
 from zoo_core.evaluation.metrics import score_structures
 from zoo_core.evaluation.summary import CaseScores
+from zoo_core.imaging.formats import stem
 from zoo_core.imaging.geometry import Box
-from zoo_core.imaging.reading import stem
 from zoo_core.imaging.volume import on_grid_of
-from zoo_core.output.record import LABELS, RESULT, read_result
+from zoo_core.output.record import LABELS, RESULT, standing_result
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _predictions(path: Path) -> list[Item]:
     """A label map, a case's folder, or a folder of either."""
 
     def of_case(folder: Path) -> Item:
-        result = read_result(folder)
+        result = standing_result(folder)
         failed = f"it has no labels ({result.reason})" if result.status == "failed" else None
         return Item(folder.name, folder / LABELS, problem=failed)
 
@@ -96,7 +96,7 @@ def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
     by_key: dict[str, list[Item]] = defaultdict(list)
     for item in truths:
         names = [item.name, *(stem(path) or path.name for path in (item.labels, item.image) if path)]
-        for key in {*map(plain, names), *([Case(item.image).id] if item.image else [])}:
+        for key in {*map(plain, names), *([Source.at(item.image).id] if item.image else [])}:
             by_key[key].append(item)
 
     def keys(item: Item) -> list[str]:

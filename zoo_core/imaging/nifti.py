@@ -9,7 +9,7 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.volume import Volume, check_shape
+from zoo_core.imaging.volume import Scan, Volume, count_echoes, pick_echo
 
 _DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, zlib.error)
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
@@ -23,17 +23,24 @@ def nifti_description(path: Path) -> str:
         return ""
 
 
-def read_nifti(path: Path) -> Volume:
+def read_nifti_scan(path: Path, echo: int | None = None) -> Scan:
     try:
         image = nibabel.load(path, mmap=False)
         if not isinstance(image, nibabel.Nifti1Image):
             raise InputError("not a NIfTI image")
-        shape = image.shape[:3] if set(image.shape[3:]) == {1} else image.shape
-        check_shape(shape)
-        affine = _affine(image.header)
-        return Volume(np.asanyarray(image.dataobj).reshape(shape), affine)
+        echoes, affine = count_echoes(image.shape), _affine(image.header)
+        index = pick_echo(echo, echoes)
+        if echoes == 1:
+            voxels = np.asanyarray(image.dataobj).reshape(image.shape[:3])
+        else:
+            voxels = image.dataobj[:, :, :, *map(int, np.unravel_index(index, image.shape[3:], "F"))]
+        return Scan(Volume(voxels, affine), echo=index + 1, echoes=echoes)
     except _DAMAGE as error:
-        raise InputError(f"not a readable NIfTI file ({one_line(error)})") from error
+        raise InputError(f"the NIfTI file is truncated or damaged ({one_line(error)})") from error
+
+
+def read_nifti(path: Path) -> Volume:
+    return read_nifti_scan(path).volume
 
 
 def _affine(header: nibabel.Nifti1Header) -> np.ndarray:

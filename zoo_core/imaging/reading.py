@@ -1,59 +1,65 @@
 """The one way from a path to a scan."""
 
 import os
-import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from zoo_core.errors import InputError
-from zoo_core.imaging.nifti import nifti_description, read_nifti
-from zoo_core.imaging.other_formats import read_metaimage, read_nrrd
+from zoo_core.errors import InputError, NoScan
+from zoo_core.imaging.dicom.files import is_archive, is_slice_file
+from zoo_core.imaging.discovery import places_under
+from zoo_core.imaging.formats import READERS, suffix
 from zoo_core.imaging.volume import Scan, Volume
 
-_READERS = {
-    ".nii.gz": read_nifti,
-    ".nii": read_nifti,
-    ".nrrd": read_nrrd,
-    ".nhdr": read_nrrd,
-    ".mha": read_metaimage,
-    ".mhd": read_metaimage,
-}
+Reader = Callable[[int | None], Scan]
+"""From the number of an echo, or None for the first, to its scan."""
 
 
-def _suffix(path: Path) -> str | None:
-    return next((suffix for suffix in _READERS if path.name.lower().endswith(suffix)), None)
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"it cannot be read ({error.strerror or error})") from error
 
 
-def stem(path: Path) -> str | None:
-    """The name of a volume's file without its suffix; None for any other file."""
-    suffix = _suffix(path)
-    return path.name[: -len(suffix)] if suffix else None
+def scans_in(places: Sequence[Path]) -> dict[str, Reader]:
+    """Of one file, or of folders that belong together. DICOM series go by their numbers."""
+    first = places[0]
+    with _readable():
+        if not first.exists():
+            raise InputError("no such file or folder")
+        if first.is_file() and (end := suffix(first)):
+            return {"": _readable()(partial(READERS[end], first))}
+        if first.is_dir() or is_archive(first) or is_slice_file(first):
+            from zoo_core.imaging.dicom.series import find_series
+
+            return {series.name: _readable()(series.read) for series in find_series(places)}
+    raise InputError(f"neither a volume ({', '.join(READERS)}) nor DICOM")
 
 
-def stated_scheme(path: Path) -> str | None:
-    """The scheme that one of zoo's own label maps names in its header."""
-    is_nifti = _READERS.get(_suffix(path) or "") is read_nifti
-    stated = re.fullmatch(r"zoo labels, scheme (\S+)", nifti_description(path)) if is_nifti else None
-    return stated[1] if stated else None
+def read_scan(path: str | os.PathLike[str], echo: int | None = None, series: int | str | None = None) -> Scan:
+    """Read a volume file, or DICOM in a folder, a zip archive or a multi-frame file."""
+    path, found = Path(path), list[tuple[str, Reader]]()
+    with _readable():
+        groups = [group for group in places_under(path) if group[0].is_dir()] if path.is_dir() else []
+    for group in groups or [[path]]:
+        try:
+            found += scans_in(group).items()
+        except NoScan:
+            if len(groups) < 2:
+                raise
+    chosen = [read for name, read in found if series is None or name == str(series)]
+    if len(chosen) != 1:
+        numbers = ", ".join(name for name, _ in found) or "none"
+        raise InputError(f"one DICOM series is needed, and its usable series are: {numbers}; choose one")
+    return chosen[0](echo)
 
 
 def read_volume(path: Path) -> Volume:
-    return read_scan(path).volume
-
-
-def read_scan(path: str | os.PathLike[str]) -> Scan:
-    """Read a NIfTI, NRRD or MetaImage file, or a folder that holds one DICOM series."""
-    path = Path(path)
-    try:
-        if not path.exists():
-            raise InputError("no such file or folder")
-        if path.is_file() and (suffix := _suffix(path)):
-            return Scan(_READERS[suffix](path))
-        from zoo_core.imaging.dicom import is_slice_file, read_dicom
-
-        if path.is_dir():
-            return read_dicom(path)
-        if is_slice_file(path):
-            raise InputError("this is one DICOM file; name the folder that holds the whole series")
-    except OSError as error:
-        raise InputError(f"it cannot be read ({error.strerror})") from error
-    raise InputError(f"neither a volume ({', '.join(_READERS)}) nor a folder of DICOM files")
+    """A label map: one volume, never the first of several."""
+    scan = read_scan(path)
+    if scan.echoes > 1:
+        raise InputError(f"it holds {scan.echoes} volumes, but a label map is one")
+    return scan.volume

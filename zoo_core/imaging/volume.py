@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from nibabel import orientations
 
 from zoo_core.errors import InputError
-from zoo_core.imaging.geometry import Grid
+from zoo_core.imaging.geometry import Box, Grid
+
+if TYPE_CHECKING:
+    from zoo_core.imaging.dicom.frames import Frame
 
 MAX_VOXELS = 1_000_000_000
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -24,6 +30,29 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"the image is a single slice ({size}), but a 3D volume is needed")
     if np.prod(shape, dtype=float) > MAX_VOXELS:
         raise InputError(f"the image is {size}, over the limit of {MAX_VOXELS:,} voxels")
+
+
+def check_extent(grid: Grid, limits_mm: tuple[float, float]) -> None:
+    extent, (least, most) = grid.spacing * grid.shape, limits_mm
+    if extent.min() < least or extent.max() > most:
+        size = "×".join(f"{side:.4g}" for side in extent)
+        raise InputError(f"its field of view is {size} mm, but each side must be {least:g} to {most:g} mm")
+
+
+def count_echoes(shape: tuple[int, ...]) -> int:
+    """How many volumes a file of that shape holds, after `check_shape` for each and for all together."""
+    check_shape(shape[:3])
+    count = math.prod(shape[3:])
+    if count * math.prod(shape[:3]) > MAX_VOXELS:
+        raise InputError(f"the image is {'×'.join(map(str, shape))}, over the limit of {MAX_VOXELS:,} voxels")
+    return count
+
+
+def pick_echo(echo: int | None, count: int) -> int:
+    """The index of the echo with that number; by default, of the first."""
+    if echo is not None and not 1 <= echo <= count:
+        raise InputError(f"it has no echo {echo}, but {count} in all")
+    return (echo or 1) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +104,18 @@ def on_grid_of(model: Volume, other: Volume, what: str) -> Volume:
     return Volume(two.voxels, one.affine).oriented_like(model)
 
 
+def pasted_into(model: Volume, other: Volume, what: str) -> Volume:
+    """Like `on_grid_of`, for an `other` that an editor has cropped or padded."""
+    one, two = model.canonical(), other.canonical()
+    start = np.rint(one.grid.to_index(two.grid.to_world((0, 0, 0)))).astype(int)
+    box = Box(tuple(start.tolist()), tuple((start + two.grid.shape).tolist()))
+    on_grid_of(Volume(two.voxels, one.grid.crop(box).affine), two, what)
+    voxels = np.zeros(one.grid.shape, two.voxels.dtype)
+    if shared := box.intersect(one.grid.box):
+        voxels[shared.slices] = two.voxels[shared.relative_to(box).slices]
+    return Volume(voxels, one.affine).oriented_like(model)
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """An image, and what its files say about how it was acquired."""
@@ -82,6 +123,10 @@ class Scan:
     volume: Volume
     echo_time_ms: float | None = None
     stated_side: str | None = None
+    echo: int = 1
+    echoes: int = 1
+    frames: Sequence[Frame] = ()
+    """If it came from DICOM, the slices along its last axis. Their headers name the patient."""
 
     @property
     def plane(self) -> str | None:

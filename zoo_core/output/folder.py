@@ -1,16 +1,44 @@
-"""A case's folder, which appears whole or not at all."""
+"""A case's folder, which appears whole or not at all, and in which nothing of the user's is replaced."""
 
+import hashlib
 import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from zoo_core.errors import ZooError
-from zoo_core.files import atomic, sha256
+from zoo_core.errors import UsageError, ZooError
+from zoo_core.files import atomic, sha256, write_text, writing_to
 from zoo_core.imaging.nifti import write_nifti
 from zoo_core.imaging.volume import Scan
-from zoo_core.output.page import report_page
-from zoo_core.output.picture import three_planes
-from zoo_core.output.record import RESULT, Result, read_result
+from zoo_core.output import EXPORTS, REPORTS
+from zoo_core.output.exports import Codes, write_exports
+from zoo_core.output.page import write_pages
+from zoo_core.output.record import FAILURE, LABELS, REPORT, RESULT, Result, read_result
 from zoo_core.values import Findings, Segmentation
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What is wanted besides the labels and the figures."""
+
+    exports: frozenset[str]
+    reports: str
+
+    @classmethod
+    def of(cls, exports: Collection[str], reports: str) -> "Wishes":
+        for given, known in ((exports, EXPORTS), ([reports], REPORTS)):
+            if unknown := [name for name in given if name not in known]:
+                raise UsageError(f"{unknown[0]!r} is unknown; choose from: {', '.join(known)}")
+        return cls(frozenset(exports), reports)
+
+    def include_page_of(self, result: Result) -> bool:
+        return self.reports == "all" or (self.reports == "doubtful" and result.needs_a_look)
+
+    def are_met_by(self, result: Result) -> bool:
+        return self.exports <= set(result.exports) and (
+            REPORT in result.files or not self.include_page_of(result)
+        )
 
 
 def earlier_files(folder: Path) -> set[str]:
@@ -23,23 +51,46 @@ def earlier_files(folder: Path) -> set[str]:
             raise ZooError(
                 f"{folder / name} was edited and would be lost; move it, or choose another --output"
             )
-    return {RESULT, *files}
+    return {RESULT, FAILURE, *files}
+
+
+def corrected_digest(folder: Path, result: Result, hurry: bool = False) -> str | None:
+    """A hash of the case's label maps if the user has edited one, otherwise None.
+
+    In a `hurry`, files that have not been touched since the record was written are not read.
+    """
+    paths = [folder / name for name in (LABELS, result.context_file) if name in result.files and name]
+    paths = [path for path in paths if path.exists()]
+    if hurry and all(path.stat().st_ctime_ns <= (folder / RESULT).stat().st_mtime_ns for path in paths):
+        return result.corrected_sha256 if paths else None
+    digests = {path.name: sha256(path) for path in paths}
+    edited = any(result.files[name] != digest for name, digest in digests.items())
+    return hashlib.sha256(ascii(digests).encode()).hexdigest() if edited else None
 
 
 def write_case(
-    folder: Path, result: Result, scan: Scan, segmentation: Segmentation, findings: Findings
+    folder: Path,
+    result: Result,
+    scan: Scan,
+    segmentation: Segmentation,
+    findings: Findings,
+    wishes: Wishes,
+    codes: Codes | None,
 ) -> None:
     """Replace an earlier result, and keep whatever else the user has put in its folder."""
-    with atomic(folder) as new:
+    with writing_to(folder.parent), atomic(folder) as new:
         new.mkdir()
         for name, volume in {"labels": segmentation.labels, **findings.label_maps}.items():
             write_nifti(new / f"{name}.nii.gz", volume, f"zoo {name}, scheme {segmentation.scheme}")
-        names = {label: name for name, label in result.labels.items()}
-        three_planes(scan.volume, segmentation.labels, names).save(new / "overview.png", compress_level=1)
-        (new / "report.html").write_text(report_page(result, (new / "overview.png").read_bytes()), "utf-8")
+        result.exports = sorted(wishes.exports)
+        result.notes += write_exports(new, wishes.exports, scan, segmentation, findings, codes)
+        if wishes.include_page_of(result):
+            write_pages(new, result, scan.volume, segmentation.labels, findings)
         result.files = {path.name: sha256(path) for path in sorted(new.iterdir())}
-        _write_record(new, result)
+        (new / RESULT).write_text(_as_text(result), "utf-8")
         if ours := earlier_files(folder):
+            if taken := [name for name in result.files.keys() - ours if (folder / name).exists()]:
+                raise ZooError(f"{folder / taken[0]} is not zoo's and would be lost; move it")
             shutil.copytree(
                 folder,
                 new,
@@ -49,16 +100,39 @@ def write_case(
             )
 
 
+def _as_text(result: Result) -> str:
+    return result.model_dump_json(indent=1) + "\n"
+
+
+def update_record(folder: Path, result: Result, name: str = RESULT) -> None:
+    with writing_to(folder.parent):
+        write_text(folder / name, _as_text(result))
+
+
+def _has_only_a_failure(folder: Path) -> bool:
+    with suppress(ZooError):
+        return {path.name for path in folder.iterdir()} == {RESULT} and read_result(folder).status == "failed"
+    return False
+
+
 def write_failure(folder: Path, result: Result) -> None:
-    """Record why a case failed, unless that would replace an earlier run's labels."""
+    """Record why a case failed. An earlier run's files all stay, but no longer stand in the table."""
+    if folder.exists():
+        update_record(folder, result, RESULT if _has_only_a_failure(folder) else FAILURE)
+        return
+    with writing_to(folder.parent), atomic(folder) as new:
+        new.mkdir()
+        (new / RESULT).write_text(_as_text(result), "utf-8")
+
+
+def retire(folder: Path, reason: str | None) -> None:
+    """For a case that its input no longer gives."""
     if not folder.exists():
-        with atomic(folder) as new:
-            new.mkdir()
-            _write_record(new, result)
-    elif {path.name for path in folder.iterdir()} == {RESULT}:
-        with atomic(folder / RESULT) as path:
-            _write_record(path.parent, result)
-
-
-def _write_record(folder: Path, result: Result) -> None:
-    (folder / RESULT).write_text(result.model_dump_json(indent=1) + "\n", "utf-8")
+        return
+    if _has_only_a_failure(folder):
+        shutil.rmtree(folder)
+        return
+    with suppress(ZooError):
+        earlier = read_result(folder)
+        reason = reason or "its input has changed, and now gives other cases"
+        write_failure(folder, Result(case=earlier.case, input=earlier.input, status="failed", reason=reason))

@@ -10,9 +10,17 @@ from zoo_core.imaging.volume import Volume
 
 _PANEL = 560  # pixels along the longest side of the field of view
 _MARGIN = 30
-_COLOURS = ((255, 80, 70), (60, 225, 110), (80, 170, 255), (255, 215, 60), (230, 110, 255), (70, 235, 235))
+COLOURS = ((255, 80, 70), (60, 225, 110), (80, 170, 255), (255, 215, 60), (230, 110, 255), (70, 235, 235))
 # The letters at a panel's left and top edges. The patient's right is on the left, as radiologists look.
-_PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))
+PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))
+
+
+def display_window(image: Volume) -> tuple[float, float]:
+    """The values that are shown as black and as white."""
+    sample = image.voxels[::4, ::4, ::4]
+    finite = sample[np.isfinite(sample)].astype(float)
+    dark, bright = np.percentile(finite, [0.5, 99.3]).tolist() if finite.size else (0, 0)
+    return dark, bright if bright > dark else dark + 1
 
 
 def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Image.Image:
@@ -20,20 +28,19 @@ def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Ima
     image, labels = image.canonical(), labels.canonical()
     extent = image.grid.spacing * image.grid.shape
     pixels = np.maximum(1, np.round(extent * _PANEL / extent.max())).astype(int)
-    colours = {label: _COLOURS[index % len(_COLOURS)] for index, label in enumerate(names)}
+    colours = {label: COLOURS[index % len(COLOURS)] for index, label in enumerate(names)}
     found = np.unravel_index(np.flatnonzero(labels.voxels != 0), labels.voxels.shape)
     values = labels.voxels[found]
-    sample = image.voxels[::4, ::4, ::4]
-    window = np.percentile(sample[np.isfinite(sample)].astype(float), [0.5, 99.3])
+    window = display_window(image)
 
     sizes = [tuple(np.delete(pixels, axis).tolist()) for axis in range(3)]
     picture = Image.new("RGB", (sum(width + _MARGIN for width, _ in sizes) + _MARGIN, _PANEL + 2 * _MARGIN))
     draw, font, left = ImageDraw.Draw(picture), ImageFont.load_default(16), _MARGIN
-    for axis, ((width, height), (plane, at_left, at_top)) in enumerate(zip(sizes, _PLANES, strict=True)):
+    for axis, ((width, height), (plane, at_left, at_top)) in enumerate(zip(sizes, PLANES, strict=True)):
         areas = [
             np.bincount(found[axis][values == label], minlength=image.grid.shape[axis]) for label in names
         ]
-        index = _best_slice(areas)
+        index = best_slice(areas)
         grey, marks = (np.moveaxis(v.voxels, axis, 0)[index].T[::-1, ::-1] for v in (image, labels))
         top = _MARGIN + (_PANEL - height) // 2
         picture.paste(
@@ -51,7 +58,7 @@ def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Ima
     return picture
 
 
-def _best_slice(areas: Sequence[np.ndarray]) -> int:
+def best_slice(areas: Sequence[np.ndarray]) -> int:
     """From each label's area in every slice. One far above a label's usual area runs along it."""
     count = len(areas[0])
     shares = [area / np.median(area[area > 0]) for area in areas if area.any()]

@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 
 from zoo_core.errors import Stopped, ZooError, one_line
-from zoo_core.files import sweep
+from zoo_core.files import recover
 from zoo_core.training.checkpoint import Checkpoint
 from zoo_core.training.loader import is_dead_loader
 from zoo_core.training.optimizers import Moment
@@ -54,8 +54,8 @@ class Loop:
     def run(self) -> None:
         stage, state = self.stage, self.state
         if stage.team.leads:
-            for path in (self.path, self._log, self._curves):
-                sweep(path)
+            recover(self.path.parent)
+            recover(self._log.parent)
         quiet = not stage.team.leads
         bar = tqdm(
             desc=stage.name, total=1, initial=state.done, bar_format=_BAR, mininterval=1, disable=quiet

@@ -1,23 +1,28 @@
-"""The volume of each cartilage, and whether the scan shows a knee at all."""
+"""A segmented knee: its measurements, and the verdict on whether to trust them."""
 
-import numpy as np
+from dataclasses import replace
 
+from zoo_core.imaging.structures import structures_of
 from zoo_core.imaging.volume import Scan
 from zoo_core.values import Findings, Segmentation
-from zoo_plugins.knee.plausibility import objection
-
-_NO_VOLUME = {
-    "whole": None,
-    "cut": "the field of view cuts it",
-    "outside": "its place was not found in the field of view",
-}
+from zoo_plugins.knee import plausibility
+from zoo_plugins.knee.measuring.findings import findings_of, own_divisions
+from zoo_plugins.knee.measuring.knee import model_knee
 
 
 def analyse(scan: Scan, segmentation: Segmentation) -> Findings:
-    rejection, labels = objection(scan, segmentation), segmentation.labels
-    measurements: dict[str, dict[str, float | str | None]] = {}
-    for name, structure in segmentation.structures.items():
-        reason = "the case was rejected" if rejection else _NO_VOLUME[structure.view]
-        volume = round(int(np.count_nonzero(labels.voxels == structure.label)) * labels.grid.voxel_mm3, 1)
-        measurements[name] = {"volume_mm3": None if reason else volume, "reason": reason}
-    return Findings(measurements, rejection, scan.stated_side, {"bones": segmentation.context})
+    values = {name: structure.label for name, structure in segmentation.structures.items()}
+    views = {name: structure.view for name, structure in segmentation.structures.items()}
+    structures = structures_of(
+        segmentation.labels, values, segmentation.context, segmentation.context_names, views
+    )
+    knee = model_knee(structures, scan.stated_side)
+    quality = plausibility.quality(segmentation)
+    rejection = plausibility.objection(scan, segmentation, quality, knee)
+    found = findings_of(knee, own_divisions(knee), scan.stated_side, rejection)
+    return replace(
+        found,
+        label_maps={"bones": segmentation.context} if segmentation.context_names else {},
+        quality=quality | found.quality,
+        doubts=found.doubts + (() if found.rejection else plausibility.doubts(quality)),
+    )

@@ -18,7 +18,7 @@ from zoo_plugins.knee.rendering.anatomy import FIELD_SPACING_MM, Anatomy, distan
 from zoo_plugins.knee.rendering.scene import RenderedKnees, dess_like_scan
 from zoo_plugins.knee.tissues import BONES, CARTILAGES, check_tissues
 
-_OAI_SPACING = (0.7, 0.365, 0.365)
+OAI_SPACING = (0.7, 0.365, 0.365)
 
 
 def open_label_maps(items: Sequence[Item], problems: Sequence[str], cache: Path) -> RenderedKnees:
@@ -43,11 +43,13 @@ def store_anatomy(item: Item, cache: Path) -> Path:
     return folder
 
 
-def fixed_image(item: Item) -> tuple[Scan, dict[str, np.ndarray]]:
+def fixed_image(
+    item: Item, spacing: Sequence[float] = OAI_SPACING, cache: Path | None = None
+) -> tuple[Scan, dict[str, np.ndarray]]:
     """The DESS-like image on which a knee is scored, seeded by its file's name, and its true masks."""
-    with tempfile.TemporaryDirectory() as cache:
-        knee = Anatomy.load(store_anatomy(item, Path(cache)), item.name)
-        scan, truth = dess_like_scan(knee, zlib.crc32(item.labels.name.encode()), _OAI_SPACING)
+    with tempfile.TemporaryDirectory() as scratch:
+        knee = Anatomy.load(store_anatomy(item, cache or Path(scratch)), item.name)
+        scan, truth = dess_like_scan(knee, zlib.crc32(item.labels.name.encode()), spacing)
     return scan, {name: mask.numpy() for name, mask in truth.items()}
 
 

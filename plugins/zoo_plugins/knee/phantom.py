@@ -40,24 +40,29 @@ def phantom_anatomy(seed: int) -> Anatomy:
     rng = np.random.default_rng(seed)
     scale, thickness = rng.uniform(0.95, 1.05, 3), rng.uniform(0.95, 1.15)
     point = x, y, z = np.meshgrid(*map(np.divide, world_axes(_GRID), scale), indexing="ij", sparse=True)
+    lateral = np.tanh(x / 10)  # it is a right knee
     folded = (np.abs(x), y, z)
 
     flare = np.exp(-np.maximum(z - 34, 0) / 18)
     femur = _union(
         2.0,
         _ellipsoid(folded, (22, -8, 24), (15, 27, 20.5)),  # the condyles
-        _ellipsoid(folded, (15, 10, 28), (17, 22, 22)),  # the ridges of the trochlea
-        np.maximum(_shaft(x, y - 7, 16 + 17 * flare, 15 + 5 * flare), 30 - z),
+        _ellipsoid((np.abs(x - 4), y - 1.2 * lateral, z), (15, 10, 28), (17, 22, 22)),  # the trochlea
+        np.maximum(_shaft(x - 3, y - 7, 16 + 17 * flare, 15 + 5 * flare), 30 - z),
     )
     femur = -_union(1.5, -femur, _ellipsoid(point, (0, -20, 12), (9, 27, 22)))  # the notch
     behind_or_below = np.maximum(np.minimum(41 - z, -y - 16), 20 - z + 1.2 * np.maximum(y - 8, 0))
     notch = np.maximum(np.abs(x) - 10, y - 7)
     femoral = 2.1 * _within(np.minimum(behind_or_below, 45 - z)) * _within(notch)
-    femoral = femoral * _within(34 - np.abs(x) - 0.5 * np.maximum(y, 0))
+    femoral = femoral * _within(34 - np.abs(x) - (0.5 - 0.2 * lateral) * np.maximum(y, 0))
 
     flare = np.exp(-((np.minimum(z + 8, 0) / 26) ** 2))
     plateau = z + 1.2 - 7 * np.exp(-((x / 6) ** 2) - ((y + 2) / 11) ** 2) + 0.004 * y**2
-    tibia = -_union(1.5, -_shaft(x, y + 4 * flare, 17 + 21 * flare, 17 + 9 * flare), -plateau)
+    tibia = -_union(
+        1.5,
+        -_shaft(x - 3 + 3 * flare, y + 4 * flare, 17 + 21 * flare, 17 + (9 - 3 * lateral) * flare),
+        -plateau,
+    )
     tibial = 2.3 * _within(-_ellipsoid(folded, (20.5, -5, 0), (15, 20, 14)))
 
     facets = 35.5 + 0.12 * np.abs(x) - y

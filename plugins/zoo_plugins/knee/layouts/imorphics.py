@@ -10,6 +10,7 @@ import numpy as np
 from zoo_core.datasets.items import Item
 from zoo_core.datasets.schemes import find_scheme
 from zoo_core.errors import InputError, one_line
+from zoo_core.imaging.dicom.files import is_slice_file
 from zoo_core.imaging.reading import read_scan
 from zoo_core.imaging.volume import Volume
 from zoo_plugins.knee.layouts.arrays import below, check_overlay
@@ -46,7 +47,6 @@ def find(folder: Path) -> list[Item]:
 
 def _series(contours: Path, people: list[Path]) -> list[Path]:
     """DICOM beside the contours, or in the visit's release. The file's name ends with the series'."""
-    from zoo_core.imaging.dicom import is_slice_file
 
     def with_slices(folders: list[Path]) -> list[Path]:
         return [folder for folder in folders if folder.is_dir() and any(map(is_slice_file, folder.iterdir()))]
@@ -57,7 +57,7 @@ def _series(contours: Path, people: list[Path]) -> list[Path]:
 
 
 def _read(item: Item) -> tuple[Volume, Volume]:
-    from zoo_core.imaging.dicom import slices_of_files
+    from zoo_core.imaging.dicom.series import slices_of_files
 
     assert item.image
     image, slices = read_scan(item.image).volume, _elements(item.labels)

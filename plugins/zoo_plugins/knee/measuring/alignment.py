@@ -1,0 +1,101 @@
+"""Laying one surface onto another, by iterating closest points."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import expm
+from scipy.spatial import cKDTree
+
+from zoo_core.imaging.meshes import unit
+
+_FAR_MM = 12.0
+_MISS_MM = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    points: np.ndarray
+    normals: np.ndarray
+
+    @cached_property
+    def tree(self) -> cKDTree:
+        return cKDTree(self.points, balanced_tree=False)
+
+    def part(self, chosen: np.ndarray) -> "Cloud":
+        return Cloud(self.points[chosen], self.normals[chosen])
+
+    def moved(self, affine: np.ndarray) -> "Cloud":
+        return Cloud(apply(affine, self.points), unit(self.normals @ np.linalg.inv(affine[:3, :3])))
+
+    def thinned(self, cell_mm: float) -> "Cloud":
+        """One mean point in each cell. The cells lie about the centre, so mirroring changes nothing."""
+        centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
+        cells = np.rint((self.points - centre) / cell_mm).astype(int)
+        cells -= cells.min(axis=0)
+        index = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
+        counts = np.bincount(index)
+        used = counts >= 0.3 * np.median(counts[counts > 0])
+        sums = np.stack(
+            [np.bincount(index, column)[used] for column in (*self.points.T, *self.normals.T)], axis=1
+        )
+        return Cloud(sums[:, :3] / counts[used, None], unit(sums[:, 3:]))
+
+
+def apply(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ affine[:3, :3].T + affine[:3, 3]
+
+
+def align(
+    moving: Cloud, fixed: Cloud, start: np.ndarray, stiffness: float, ends: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """The affine that lays `moving` on `fixed`, and the mean distance that is left, in millimetres.
+
+    `stiffness` is the price of stretching; infinite gives a rigid motion. Points whose nearest is one of
+    the `ends` of `fixed` lie beyond it, and do not count.
+    """
+    affine, strain, error = start.copy(), np.zeros(6), _MISS_MM
+    for round_ in range(20):
+        cloud = moving.moved(affine)
+        distance, nearest = fixed.tree.query(cloud.points, distance_upper_bound=_FAR_MM)
+        counted = np.isfinite(distance)
+        if ends is not None:
+            counted[counted] = ~ends[nearest[counted]]
+        if counted.sum() < 20:
+            return affine, _MISS_MM
+        cloud, target = cloud.part(counted), fixed.part(nearest[counted])
+        gaps = ((target.points - cloud.points) * target.normals).sum(axis=1)
+        facing = (cloud.normals * target.normals).sum(axis=1)
+        error = float(np.where(facing > 0, np.minimum(abs(gaps), _MISS_MM), _MISS_MM).mean())
+        weights = facing.clip(0) / (1 + (gaps / max(1.5, 6 - round_)) ** 2)
+        centre = cloud.points.mean(axis=0)
+        step = _step(cloud.points - centre, target.normals, gaps, weights, strain, min(stiffness, 1e9))
+        strain += step[6:]
+        (rx, ry, rz), (xx, yy, zz, xy, xz, yz) = step[3:6], step[6:]
+        change = np.eye(4)
+        change[:3, :3] = expm([[xx, xy - rz, xz + ry], [xy + rz, yy, yz - rx], [xz - ry, yz + rx, zz]])
+        change[:3, 3] = centre + step[:3] - change[:3, :3] @ centre
+        affine = change @ affine
+        if round_ > 4 and abs(step[:3]).max() < 0.02 and abs(step[3:]).max() < 1e-3:
+            break
+    return affine, error
+
+
+def _step(
+    places: np.ndarray,
+    normals: np.ndarray,
+    gaps: np.ndarray,
+    weights: np.ndarray,
+    strain: np.ndarray,
+    stiffness: float,
+) -> np.ndarray:
+    """Least squares for three shifts, three turns, three stretches and three shears."""
+    shears = [
+        places[:, a] * normals[:, b] + places[:, b] * normals[:, a] for a, b in ((0, 1), (0, 2), (1, 2))
+    ]
+    terms = np.column_stack([normals, np.cross(places, normals), places * normals, *shears])
+    weighted = terms.T * (weights / max(weights.sum(), 1e-9))
+    prices = np.concatenate([np.zeros(6), np.full(3, stiffness), np.full(3, 4 * stiffness)])
+    damping = np.repeat([0.003, 1.0, 1.0, 1.0], 3)
+    pull = prices * np.concatenate([np.zeros(6), strain])
+    return np.linalg.solve(weighted @ terms + np.diag(prices + damping), weighted @ gaps - pull)

@@ -1,0 +1,137 @@
+"""The figures of each region, and the reason for any that cannot be given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo_core.imaging.geometry import Grid
+from zoo_core.values import Figures
+from zoo_plugins.knee.measuring.alignment import apply
+from zoo_plugins.knee.measuring.knee import Knee
+from zoo_plugins.knee.measuring.plates import Plate
+from zoo_plugins.knee.measuring.regions import REGIONS, Regions
+
+FIGURES = {
+    "volume_mm3": ("volume, mm³ (VC)", 1),
+    "mean_thickness_mm": ("thickness where covered, mm (ThCcAB)", 3),
+    "overall_thickness_mm": ("thickness with bare bone as 0, mm (ThCtAB)", 3),
+    "max_thickness_mm": ("greatest thickness, mm (ThCtAB.Mav)", 3),
+    "covered_area_mm2": ("covered area, mm² (cAB)", 1),
+    "subchondral_area_mm2": ("subchondral area, mm² (tAB)", 1),
+    "denuded_area_mm2": ("denuded area, mm² (dAB)", 1),
+    "denuded_percent": ("denuded share, % (dABp)", 2),
+}
+"""Each one's heading, and its decimals."""
+
+THICKEST_SLICES_MM = (2.0, 2.0, 1.0)
+"""Sagittal, coronal and axial."""
+_MOST_CUT_MM2 = 10.0
+_THICKEST_SHARE = 0.01
+
+
+def nothing(reason: str) -> Figures:
+    return {**dict.fromkeys(FIGURES), "reason": reason}
+
+
+def too_coarse(grid: Grid) -> str | None:
+    for step, most, plane in zip(
+        grid.spacing, THICKEST_SLICES_MM, ("sagittal", "coronal", "axial"), strict=True
+    ):
+        if step > most * 1.01:
+            return f"{plane} slices of {step:.3g} mm are too thick to measure; the limit is {most:g} mm"
+    return None
+
+
+def unmeasurable(knee: Knee, name: str) -> str | None:
+    masks = knee.structures.masks
+    view, mask = knee.structures.views.get(name), masks.get(name)
+    if name not in masks:
+        return "it is not labelled"
+    if view == "outside" or (mask is None and name not in knee.plates and view is None):
+        return "its place was not found in the field of view"
+    if view == "cut" or (mask and mask.area_on_border_mm2 > _MOST_CUT_MM2):
+        return "the field of view cuts it"
+    return None
+
+
+@dataclass(frozen=True)
+class Division:
+    """How a plate is divided: its subchondral vertices, and a function from world points to regions."""
+
+    subchondral: np.ndarray | None
+    regions: Callable[[np.ndarray], dict[str, np.ndarray]] | None
+
+
+def divide(knee: Knee, name: str, subchondral: np.ndarray | None) -> Division:
+    plate, fit = knee.plates[name], knee.fits.get(name)
+    if fit is None or knee.side is None:
+        return Division(subchondral, None)
+    base = plate.covered if subchondral is None else subchondral
+    regions = Regions(name, apply(fit.to_template, plate.surface.vertices[base]), plate.surface.areas[base])
+    return Division(subchondral, lambda points: regions(apply(fit.to_template, points)))
+
+
+def plate_figures(knee: Knee, name: str, division: Division | None) -> dict[str, Figures]:
+    """Of the whole plate, then of each of its regions."""
+    keys, mask = (name, *REGIONS[name]), knee.structures.masks.get(name)
+    if reason := unmeasurable(knee, name):
+        return {key: nothing(reason) for key in keys}
+    volume = mask.volume_mm3 if mask else 0.0
+    if (reason := too_coarse(knee.structures.grid)) or division is None:
+        empty = nothing(reason or "there is too little of it to have a surface")
+        return dict.fromkeys(keys, empty) | {name: empty | {"volume_mm3": round(volume, 1)}}
+    plate = knee.plates[name]
+    used = np.flatnonzero(
+        (plate.thickness > 0) | (False if division.subchondral is None else division.subchondral)
+    )
+    tally = _Tally(plate, used, division.subchondral)
+    found = {name: tally.figures(np.ones(len(used), bool), volume)}
+    if not knee.fits and plate.on_bone:
+        found[name]["reason"] = (
+            "its bone has not the shape of a knee's, so only enclosed holes count as denuded"
+        )
+    if division.regions and REGIONS[name]:
+        voxels = division.regions(mask.points() if mask else np.zeros((0, 3)))
+        for key, part in division.regions(plate.surface.vertices[used]).items():
+            found[key] = tally.figures(part, np.count_nonzero(voxels[key]) * knee.structures.grid.voxel_mm3)
+    missing = (
+        "too little of it is left to divide"
+        if division.regions
+        else "medial and lateral cannot be told from its shape"
+    )
+    return {key: found.get(key) or nothing(missing) for key in keys}
+
+
+class _Tally:
+    def __init__(self, plate: Plate, used: np.ndarray, subchondral: np.ndarray | None) -> None:
+        self._areas, self._thickness, self._covered = (
+            values[used] for values in (plate.interface.areas, plate.thickness, plate.covered)
+        )
+        self._subchondral = None if subchondral is None else subchondral[used]
+        self._smooth = plate.smooth_thickness[used]
+
+    def figures(self, part: np.ndarray, volume: float) -> Figures:
+        areas, covered = self._areas[part], self._covered[part]
+        total, covered_area = areas @ self._thickness[part], areas[covered].sum()
+        values, reason = {"volume_mm3": volume, "covered_area_mm2": covered_area}, None
+        if covered_area:
+            heights = self._smooth[part][covered]
+            thickest = heights >= np.quantile(heights, 1 - _THICKEST_SHARE)
+            values |= {
+                "mean_thickness_mm": total / covered_area,
+                "max_thickness_mm": heights[thickest].mean(),
+            }
+        else:
+            reason = "no cartilage is left to have a thickness"
+        if self._subchondral is None:
+            reason = reason or "the subchondral area needs a labelled bone of the usual shape"
+        elif whole := areas[self._subchondral[part] | covered].sum():
+            values |= {
+                "overall_thickness_mm": total / whole,
+                "subchondral_area_mm2": whole,
+                "denuded_area_mm2": whole - covered_area,
+                "denuded_percent": 100 * (1 - covered_area / whole),
+            }
+        rounded = {key: round(float(values[key]), FIGURES[key][1]) for key in values}
+        return {**dict.fromkeys(FIGURES), **rounded, "reason": reason}

@@ -1,0 +1,96 @@
+"""A cohort on the workers of a Dask scheduler, which must see the same files and have the same zoo."""
+
+from collections.abc import Collection, Generator, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from zoo_core.cohorts.job import Job
+from zoo_core.cohorts.local import Task
+from zoo_core.cohorts.sources import Source
+from zoo_core.config import PipelineConfig
+from zoo_core.errors import InputError, UsageError, ZooError, one_line
+from zoo_core.output.folder import Wishes
+from zoo_core.output.record import Result
+from zoo_core.pipeline import Pipeline
+
+_QUEUED_PER_THREAD = 3
+_LEAST_QUEUED = 64  # so that a cluster that grows with its queue has something to grow by
+
+
+@dataclass(frozen=True)
+class _Order:
+    """All that a worker needs to make the same job."""
+
+    name: str
+    config: str
+    folder: Path
+    fast: bool
+    device: str
+    output: Path
+    wishes: Wishes
+    echo: int | None
+    recipe: str
+
+
+@lru_cache(1)
+def _job_on_worker(order: _Order) -> Job:
+    config = PipelineConfig.model_validate_json(order.config)
+    pipeline = Pipeline.from_folder(order.name, config, order.folder, order.device, order.fast)
+    job = Job(pipeline, order.output, order.wishes, order.echo)
+    if job.recipe != order.recipe:
+        raise UsageError("a worker has other weights, or another version of zoo or of a plugin")
+    if not order.output.is_dir():
+        raise UsageError(f"a worker cannot see {order.output}; all need the same file system")
+    return job
+
+
+def _on_worker(order: _Order, source: Source, done: Collection[str]) -> list[Result]:
+    job = _job_on_worker(order)
+    return [job.finish(job.segment(work)) for work in job.read(source, done)]
+
+
+def work_off_at(address: str, job: Job, tasks: Iterable[Task]) -> Generator[Result, None, None]:
+    """In the order in which they finish. The work of a worker that dies goes to another."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError('--scheduler needs Dask; in the clone, run: pip install ".[dask]"') from None
+    pipeline = job.pipeline
+    if pipeline.folder is None:
+        raise UsageError("workers load a pipeline from its folder, and this one has none")
+    loading = (pipeline.name, pipeline.config.model_dump_json(), pipeline.folder.resolve(), pipeline.fast)
+    order = _Order(*loading, pipeline.asked_device, job.output.resolve(), job.wishes, job.echo, job.recipe)
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ZooError(f"no Dask scheduler answers at {address} ({one_line(error)})") from None
+    running: dict[Any, Source] = {}
+
+    def next_results() -> list[Result]:
+        future = next(finishing)
+        source = running.pop(future)
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            cause = InputError("every worker that was given it died; it may need more memory")
+            return [job.finish(job.begun(source.id, source, siblings=[source.id]).failed(cause))]
+        except distributed.CancelledError:
+            raise ZooError("the scheduler went away; the same command goes on from here") from None
+
+    with client:
+        finishing = distributed.as_completed(loop=client.loop)
+        for task in tasks:
+            if isinstance(task, Result):
+                yield task
+                continue
+            future = client.submit(_on_worker, order, *task, pure=False)
+            running[future] = task[0]
+            finishing.add(future)
+            while len(running) > _LEAST_QUEUED and len(running) > _QUEUED_PER_THREAD * sum(
+                client.nthreads().values()
+            ):
+                yield from next_results()
+        while running:
+            yield from next_results()

@@ -1,0 +1,154 @@
+"""What is done to one source: read, segment, analyse and write. Each step can run in a thread of its own."""
+
+import hashlib
+import json
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import zoo_core
+from zoo_core.cohorts.sources import Source, printable
+from zoo_core.errors import NoScan, OutputError, described
+from zoo_core.imaging.reading import scans_in
+from zoo_core.imaging.volume import Scan
+from zoo_core.manifest import plugin_versions
+from zoo_core.output.folder import Wishes, earlier_files, write_case, write_failure
+from zoo_core.output.record import Result
+from zoo_core.pipeline import Pipeline
+from zoo_core.values import Findings, Segmentation
+
+
+@dataclass(frozen=True)
+class Work:
+    """One case on its way. After a failure, only its `result` goes on."""
+
+    result: Result
+    scan: Scan | None = None
+    segmentation: Segmentation | None = None
+
+    def failed(self, error: Exception) -> "Work":
+        return Work(
+            self.result.model_copy(update={"status": "failed", "reason": printable(described(error))})
+        )
+
+    def timed(self, step: str, start: float) -> None:
+        self.result.provenance["seconds"][step] = round(time.perf_counter() - start, 3)
+
+
+@dataclass(frozen=True)
+class Job:
+    pipeline: Pipeline
+    output: Path
+    wishes: Wishes
+    echo: int | None = None
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        pipeline = self.pipeline
+        versions = {"zoo": zoo_core.__version__, "torch": str(torch.__version__)}
+        return {
+            "pipeline": pipeline.name,
+            "versions": versions | plugin_versions(pipeline.config),
+            "weights_sha256": pipeline.hashes,
+            "settings": pipeline.config.model_dump(
+                mode="json", exclude={"description", "training", "example"}
+            ),
+            "device": pipeline.device.type,
+            "precision": str(pipeline.dtype).removeprefix("torch."),
+        }
+
+    @cached_property
+    def recipe(self) -> str:
+        """Changes with the weights, the settings, and the versions of zoo and its plugins."""
+        versions = self.provenance["versions"] | {"torch": None}
+        parts = [versions, self.pipeline.hashes, self.provenance["settings"], self.echo]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+    def begun(self, case: str, source: Source | None = None, **more: Any) -> Work:
+        facts = {"input": source.named, "columns": source.columns} if source else {"input": None}
+        provenance = self.provenance | {"seconds": {}}
+        return Work(
+            Result(case=case, status="ok", recipe=self.recipe, provenance=provenance, **facts, **more)
+        )
+
+    def read(self, source: Source, done: Collection[str] = ()) -> Iterator[Work]:
+        """Each case of the source that is not `done`. Whatever one does to a reader, the others go on."""
+        start, stamp = time.perf_counter(), source.stamp()
+        try:
+            readers = scans_in(source.places)
+        except Exception as error:
+            if not (source.met and isinstance(error, NoScan)):
+                yield self.begun(source.id, source, siblings=[source.id]).failed(error)
+            return
+        cases = {source.case(series, readers): read for series, read in readers.items()}
+        for case in (case for case in cases if case not in done):
+            work = self.begun(case, source, stamp=stamp, siblings=list(cases))
+            try:
+                earlier_files(self.output / case)
+                work = replace(work, scan=cases[case](self.echo))
+            except Exception as error:
+                work = work.failed(error)
+            work.timed("read", start)
+            yield work
+            start = time.perf_counter()
+
+    def segment(self, work: Work) -> Work:
+        start = time.perf_counter()
+        try:
+            work = replace(work, segmentation=self.pipeline.segment(work.scan)) if work.scan else work
+        except Exception as error:
+            return work.failed(error)
+        work.timed("segment", start)
+        return work
+
+    def finish(self, work: Work) -> Result:
+        """Analyse and write. Only an output folder that cannot be written raises."""
+        folder = self.output / work.result.case
+        if work.scan and work.segmentation:
+            try:
+                start = time.perf_counter()
+                findings = self.pipeline.analyse(work.scan, work.segmentation)
+                work.timed("analyse", start)
+                result = _completed(work.result, work.scan, work.segmentation, findings)
+                codes = self.pipeline.config.analysis and self.pipeline.config.analysis.plugin.dicom_codes
+                write_case(folder, result, work.scan, work.segmentation, findings, self.wishes, codes)
+                return result
+            except OutputError:
+                raise
+            except Exception as error:
+                work = work.failed(error)
+        write_failure(folder, work.result)
+        return work.result
+
+
+def _completed(begun: Result, scan: Scan, segmentation: Segmentation, findings: Findings) -> Result:
+    structures = segmentation.structures
+    notes = [
+        f"The {name} ROI was enlarged to hold all of it." for name, s in structures.items() if s.roi_enlarged
+    ]
+    if scan.echoes > 1:
+        notes.append(f"Echo {scan.echo} of {scan.echoes} was used.")
+    facts = {
+        "notes": [*begun.notes, *notes],
+        "scheme": segmentation.scheme,
+        "labels": {name: structure.label for name, structure in structures.items()},
+        "views": {name: structure.view for name, structure in structures.items()},
+        "context": list(segmentation.context_names),
+        "context_file": next(
+            (f"{n}.nii.gz" for n, v in findings.label_maps.items() if v is segmentation.context), None
+        ),
+        "stated_side": scan.stated_side,
+        "acquisition": {
+            "plane": scan.plane,
+            "spacing_mm": scan.volume.grid.spacing.round(4).tolist(),
+            "echo_time_ms": scan.echo_time_ms,
+            "echo": scan.echo,
+            "echoes": scan.echoes,
+        },
+    }
+    return begun.model_copy(update=facts).with_findings(findings)

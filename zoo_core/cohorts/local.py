@@ -1,0 +1,37 @@
+"""A cohort on this machine: the next scan is read, and the last one written, while the networks run."""
+
+from collections import deque
+from collections.abc import Collection, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from zoo_core.cohorts.job import Job, Work
+from zoo_core.cohorts.sources import Source
+from zoo_core.output.record import Result
+
+Task = Result | tuple[Source, Collection[str]]
+"""A result that stands; or a source to work on, with those of its cases that are done."""
+
+
+def work_off(job: Job, tasks: Iterable[Task]) -> Generator[Result, None, None]:
+    """In the order of `tasks`. At most three scans are in memory."""
+
+    def reading() -> Iterator[Result | Work]:
+        for task in tasks:
+            yield from [task] if isinstance(task, Result) else job.read(*task)
+
+    ahead = reading()
+    writing: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(1, "zoo-reader") as reader, ThreadPoolExecutor(1, "zoo-writer") as writer:
+        coming = reader.submit(next, ahead, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, ahead, None)
+            item = job.segment(item) if isinstance(item, Work) else item
+            if writing:
+                yield writing.pop().result()
+            if isinstance(item, Work):
+                writing.append(writer.submit(job.finish, item))
+            else:
+                yield item
+            del item
+        if writing:
+            yield writing.pop().result()

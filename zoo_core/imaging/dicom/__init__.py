@@ -1,0 +1,1 @@
+"""DICOM: which files there are, the slices in them, and the series that those make."""

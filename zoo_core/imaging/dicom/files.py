@@ -1,0 +1,50 @@
+"""Which files are DICOM, in folders and in zip archives. Imports no pydicom."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from zoo_core.errors import InputError, one_line
+
+File = Path | zipfile.Path
+MAX_ARCHIVE_BYTES = 16_000_000_000
+ARCHIVE_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+
+
+def is_archive(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and not path.is_dir()
+
+
+def is_slice_file(file: File) -> bool:
+    """Whether a file is DICOM by its content, or claims to be by its name."""
+    if file.name.startswith(".") or file.name.upper() == "DICOMDIR" or not file.is_file():
+        return False
+    if file.name.lower().endswith(".dcm"):
+        return True
+    with file.open("rb") as stream:
+        return stream.read(132)[128:] == b"DICM"
+
+
+def slice_files(places: Sequence[Path]) -> list[File]:
+    """Of some files, those directly in some folders, and those at any depth in zip archives."""
+    found: list[File] = []
+    for place in places:
+        if is_archive(place):
+            found += _in_archive(place)
+        else:
+            found += filter(is_slice_file, sorted(place.iterdir()) if place.is_dir() else [place])
+    return found
+
+
+def _in_archive(path: Path) -> list[File]:
+    try:
+        archive = zipfile.ZipFile(path)
+        if (size := sum(member.file_size for member in archive.infolist())) > MAX_ARCHIVE_BYTES:
+            raise InputError(
+                f"the archive unpacks to {size:,} bytes, over the limit of {MAX_ARCHIVE_BYTES:,}"
+            )
+        root = zipfile.Path(archive)
+        return [file for name in sorted(archive.namelist()) if is_slice_file(file := root / name)]
+    except ARCHIVE_DAMAGE as error:
+        raise InputError(f"the archive is truncated, damaged or encrypted ({one_line(error)})") from error

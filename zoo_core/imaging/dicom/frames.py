@@ -1,0 +1,150 @@
+"""The slices that a DICOM file holds: one, or in an enhanced file many."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pydicom
+
+from zoo_core.errors import InputError, one_line
+from zoo_core.imaging.dicom.files import File
+from zoo_core.imaging.volume import MAX_VOXELS
+
+# pydicom's remarks quote header values, which may name the patient.
+warnings.filterwarnings("ignore", module=r"pydicom\b")
+
+_NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
+_LOCALIZER = re.compile(r"locali[sz]er|scout|survey|(?<![a-z])loc(?![a-z])", re.IGNORECASE)
+_SCANNED = re.compile("(MR|CT|PET|Tomography) Image")
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    file: File
+    index: int | None
+    """In a multi-frame file."""
+    header: pydicom.Dataset
+    position: np.ndarray
+    orientation: np.ndarray
+    spacing: np.ndarray
+    """Between rows, and between columns."""
+    shape: tuple[int, int]
+    echo: tuple[float, int]
+    """Its time in milliseconds, and its number; 0 where the header does not say."""
+    image_type: frozenset[str]
+    rescale: tuple[float, float]
+    side: str | None
+
+    @property
+    def name(self) -> str:
+        return self.file.name if self.index is None else f"frame {self.index + 1} of {self.file.name}"
+
+    @property
+    def series(self) -> str:
+        return str(self.header.get("SeriesInstanceUID", ""))
+
+    @property
+    def is_localizer(self) -> bool:
+        return "LOCALIZER" in self.image_type or bool(_LOCALIZER.search(_description(self.header)))
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """Magnitude images come before phase, and original ones before computed maps."""
+        return bool(self.image_type & _NOT_MAGNITUDE), "DERIVED" in self.image_type
+
+
+def read_frames(file: File) -> list[Frame]:
+    """None for an object that is no scan, such as a report, a screenshot or a segmentation."""
+    try:
+        with file.open("rb") as stream:
+            header = pydicom.dcmread(stream, stop_before_pixels=True)  # type: ignore[arg-type]
+        kind = getattr(header.file_meta.get("MediaStorageSOPClassUID"), "name", "")
+        if "Segmentation" in kind or (
+            kind and not _SCANNED.search(kind) and "ImagePositionPatient" not in header
+        ):
+            return []
+        if groups := header.get("PerFrameFunctionalGroupsSequence"):
+            shared = [*header.get("SharedFunctionalGroupsSequence", ())]
+            return [_frame(file, n, header, _flat([*shared, group])) for n, group in enumerate(groups)]
+        if int(header.get("NumberOfFrames") or 1) > 1:
+            raise InputError(f"{file.name} has several frames, but does not say where each lies")
+        return [_frame(file, None, header, {})]
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # a damaged file fails in the parser in a dozen ways
+        raise InputError(f"{file.name} is truncated or damaged ({type(error).__name__})") from error
+
+
+def _flat(groups: list[pydicom.Dataset]) -> dict[str, Any]:
+    """The attributes of functional groups, by keyword."""
+    macros = (element.value for group in groups for element in group if element.VR == "SQ")
+    return {element.keyword: element.value for macro in macros for item in macro[:1] for element in item}
+
+
+def _frame(file: File, index: int | None, header: pydicom.Dataset, own: dict[str, Any]) -> Frame:
+    def value(*keys: str) -> Any:
+        found = (source.get(key) for key in keys for source in (own, header))
+        return next((item for item in found if item is not None and item != ""), None)
+
+    def numbers(key: str, count: int) -> np.ndarray:
+        stated = np.array(value(key) or (), float).ravel()
+        if len(stated) != count or not np.isfinite(stated).all():
+            raise InputError(f"{file.name} has no {key}: it is truncated, or its header holds no geometry")
+        return stated
+
+    types = value("FrameType", "ImageType") or ()
+    return Frame(
+        file,
+        index,
+        header,
+        numbers("ImagePositionPatient", 3),
+        numbers("ImageOrientationPatient", 6),
+        numbers("PixelSpacing", 2),
+        (int(numbers("Rows", 1)[0]), int(numbers("Columns", 1)[0])),
+        (float(value("EffectiveEchoTime", "EchoTime") or 0), int(np.ravel(value("EchoNumbers") or 0)[0])),
+        frozenset([*([types] if isinstance(types, str) else types), value("ComplexImageComponent") or ""]),
+        (float(value("RescaleSlope") or 1), float(value("RescaleIntercept") or 0)),
+        _side(value("FrameLaterality", "ImageLaterality", "Laterality"), header),
+    )
+
+
+def _description(header: pydicom.Dataset) -> str:
+    return str(header.get("SeriesDescription", ""))
+
+
+def _side(laterality: str | None, header: pydicom.Dataset) -> str | None:
+    if stated := {"L": "left", "R": "right"}.get(laterality or ""):
+        return stated
+    words = set(re.split("[^a-z]+", _description(header).lower())) & {"left", "right"}
+    return words.pop() if len(words) == 1 else None
+
+
+class Pixels:
+    """Gives the pixels of frames. A multi-frame file is decoded once for all its frames in a row."""
+
+    def __init__(self) -> None:
+        self._file: File | None = None
+        self._decoded = np.zeros(0)
+
+    def __call__(self, frame: Frame) -> np.ndarray:
+        if frame.file is not self._file:
+            self._file, self._decoded = frame.file, _decode(frame)
+        pixels = self._decoded.reshape(-1, *frame.shape)[frame.index or 0].astype(np.float32)
+        if frame.rescale != (1, 0):
+            pixels = pixels * frame.rescale[0] + frame.rescale[1]
+        return -pixels if frame.header.get("PhotometricInterpretation") == "MONOCHROME1" else pixels
+
+
+def _decode(frame: Frame) -> np.ndarray:
+    if frame.header.get("SamplesPerPixel", 1) != 1:
+        raise InputError(f"{frame.file.name} is a colour image")
+    if int(frame.header.get("NumberOfFrames") or 1) * frame.shape[0] * frame.shape[1] > MAX_VOXELS:
+        raise InputError(f"{frame.file.name} claims more than the limit of {MAX_VOXELS:,} voxels")
+    try:
+        with frame.file.open("rb") as stream:
+            return pydicom.dcmread(stream).pixel_array  # type: ignore[arg-type]
+    except Exception as error:  # each decoder has errors of its own
+        cause = one_line(error)[:200]
+        raise InputError(f"{frame.file.name} is truncated or cannot be decoded ({cause})") from error

@@ -1,0 +1,75 @@
+"""Label maps taken apart into their structures, which is what measuring starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from zoo_core.imaging.geometry import Box, Grid
+from zoo_core.imaging.volume import Volume
+from zoo_core.values import View
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """One structure's voxels inside `box`, its bounds on the canonical grid `whole`."""
+
+    voxels: np.ndarray
+    box: Box
+    whole: Grid
+
+    @property
+    def grid(self) -> Grid:
+        return self.whole.crop(self.box)
+
+    def points(self) -> np.ndarray:
+        return self.grid.to_world(
+            np.stack(np.unravel_index(np.flatnonzero(self.voxels), self.box.shape), axis=1)
+        )
+
+    @property
+    def volume_mm3(self) -> float:
+        return int(np.count_nonzero(self.voxels)) * self.whole.voxel_mm3
+
+    @property
+    def area_on_border_mm2(self) -> float:
+        """Over which it touches the six faces of the field of view."""
+        area = 0.0
+        for axis, size in enumerate(self.whole.shape):
+            ends = [0] * (self.box.start[axis] == 0) + [-1] * (self.box.stop[axis] == size)
+            area += np.count_nonzero(self.voxels.take(ends, axis)) / self.whole.spacing[axis] if ends else 0
+        return area * self.whole.voxel_mm3
+
+
+@dataclass(frozen=True)
+class Structures:
+    grid: Grid
+    """The field of view, in canonical order."""
+    masks: dict[str, Mask | None]
+    """None for a structure that is labelled, but has no voxel. One that is not labelled has no key."""
+    views: Mapping[str, View] = field(default_factory=dict)
+    """What is known besides of how much of a structure's place was in view."""
+
+
+def masks_of(labels: Volume, values: Mapping[str, int]) -> dict[str, Mask | None]:
+    upright, masks = labels.canonical(), dict[str, Mask | None].fromkeys(values)
+    if outer := Box.around(upright.voxels != 0):
+        part = upright.voxels[outer.slices]
+        for name, value in values.items():
+            chosen = part == value
+            if box := Box.around(chosen):
+                place = box.relative_to(upright.grid.box.relative_to(outer))
+                masks[name] = Mask(np.ascontiguousarray(chosen[box.slices]), place, upright.grid)
+    return masks
+
+
+def structures_of(
+    labels: Volume,
+    values: Mapping[str, int],
+    context: Volume,
+    names: Sequence[str],
+    views: Mapping[str, View],
+) -> Structures:
+    """Of a pipeline's two label maps. `context` numbers `names` from 1."""
+    around = masks_of(context, {name: number for number, name in enumerate(names, start=1)})
+    return Structures(labels.canonical().grid, masks_of(labels, values) | around, views)

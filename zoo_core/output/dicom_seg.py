@@ -1,0 +1,87 @@
+"""Labels as a DICOM Segmentation object. It names the patient and the study, as the standard demands."""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import highdicom
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+
+import zoo_core
+from zoo_core.errors import InputError, one_line
+from zoo_core.imaging.dicom.frames import Frame
+from zoo_core.values import Segmentation
+
+_MAY_BE_EMPTY = (
+    "PatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyID",
+    "StudyDate",
+    "StudyTime",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+)
+_TISSUE = Code("85756007", "SCT", "Tissue")
+
+
+def write_seg(
+    path: Path,
+    frames: Sequence[Frame],
+    segmentation: Segmentation,
+    codes: Callable[[str], Sequence[tuple[str, str]]] | None,
+) -> None:
+    numbers = np.zeros(256, np.uint8)
+    numbers[[s.label for s in segmentation.structures.values()]] = 1 + np.arange(len(segmentation.structures))
+    pixels = numbers[segmentation.labels.voxels.T]
+    sources = [_completed(header) for header in {id(f.header): f.header for f in frames}.values()]
+    if frames[0].index is not None:  # highdicom wants a plane for each frame of the file, in its order
+        planes = np.zeros((int(sources[0].NumberOfFrames), *pixels.shape[1:]), np.uint8)
+        planes[[frame.index for frame in frames]] = pixels
+        pixels = planes
+    method = highdicom.AlgorithmIdentificationSequence(
+        "zoo", Code("123110", "DCM", "Artificial Intelligence"), zoo_core.__version__
+    )
+
+    def describe(number: int, name: str) -> highdicom.seg.SegmentDescription:
+        tissue, *places = (
+            [Code(value, "SCT", meaning) for value, meaning in codes(name)] if codes else [_TISSUE]
+        )
+        return highdicom.seg.SegmentDescription(
+            number, name, _TISSUE, tissue, "AUTOMATIC", method, anatomic_regions=places or None
+        )
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they quote the patient's name
+            seg = highdicom.seg.Segmentation(
+                source_images=sources,
+                pixel_array=pixels,
+                segmentation_type="BINARY",
+                segment_descriptions=[
+                    describe(n, name) for n, name in enumerate(segmentation.structures, start=1)
+                ],
+                series_instance_uid=highdicom.UID(),
+                series_number=900,
+                sop_instance_uid=highdicom.UID(),
+                instance_number=1,
+                manufacturer="zoo",
+                manufacturer_model_name="zoo",
+                software_versions=zoo_core.__version__,
+                device_serial_number="0",
+                series_description="zoo, model-labelled, for research only",
+            )
+    except (AttributeError, ValueError, TypeError, KeyError) as error:
+        raise InputError(f"its headers do not allow a DICOM SEG ({one_line(error)[:160]})") from error
+    seg.save_as(path)
+
+
+def _completed(header: Dataset) -> Dataset:
+    """Anonymisers drop attributes that must be present, even if empty."""
+    header = copy.deepcopy(header)
+    for keyword in _MAY_BE_EMPTY:
+        header.setdefault(keyword, "")
+    return header
