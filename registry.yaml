@@ -20,6 +20,7 @@ pipelines:
     context: [femur, tibia, patella]
     placement:
       align: [4, 8, 8]
+      trim_mm: 1
       localizer_weight: 0.5
       min_context_mm3: 2000
       min_piece_mm3: 10
@@ -55,26 +56,27 @@ pipelines:
       mirror_axis: 0
       store_as: float16
       localizer:
-        steps: 6600
-        batch: 2
-        replayed: 1
+        steps: 5000
+        batch: 4
+        replayed: 3
         patch: [64, 80, 80]
         optimizer: {method: muon, lr: 0.004, weight_decay: 0.05}
         dice_weight: 1
         freeze_norms_after: 0.75
         time_share: 5
       shared:
-        steps: 8000
-        batch: 3
-        replayed: 1
+        steps: 17000
+        batch: 4
+        replayed: 3
         patch: [24, 80, 80]
         optimizer: {method: muon, lr: 0.003, weight_decay: 0.05}
         dice_weight: 1
         freeze_norms_after: 0.75
         time_share: 5
       agents:
-        steps: 1000
-        batch: 2
+        steps: 600
+        batch: 3
+        replayed: 2
         patch: [32, 96, 96]
         optimizer: {method: muon, lr: 0.0006}
         dice_weight: 1
@@ -147,7 +149,7 @@ pipelines:
     extends: collab-knee
     description: P2 with every size, layer and training setting that the paper states; needs a GPU
     grid: {coarse_spacing_mm: [0.7, 0.73, 0.73]}
-    placement: {align: [4, 4, 4], localizer_weight: 0}
+    placement: {align: [4, 4, 4], trim_mm: null, localizer_weight: 0}
     localizer:
       options: {widths: [16, 32, 64, 128], convolutions: [1, 2, 3, 3], stem_stride: [1, 1, 1], activation: prelu}
     backbone:

@@ -13,6 +13,9 @@ from zoo_core.registry import current
 
 SMALL_SPACING = (1.4, 0.73, 0.73)
 
+VOXELS = np.random.default_rng(0).integers(0, 4000, (6, 7, 8)).astype(np.uint16)
+VOLUME = Volume(VOXELS, np.array([[0.5, 0, 0, 10], [0, 0.8, 0, -20], [0, 0, 2, 30], [0, 0, 0, 1]]))
+
 SMALL_GRID = {
     "grid.spacing_mm": [2.8, 2.8, 2.8],
     "grid.coarse_spacing_mm": [4, 4, 4],
@@ -71,20 +74,78 @@ def turned(affine, degrees):
     return turn @ affine
 
 
+def mirrored(volume):
+    """The other knee, with its voxels stored in the other order."""
+    return Volume(volume.voxels[::-1], volume.affine)
+
+
+def assert_same(scan, volume):
+    assert np.array_equal(scan.volume.canonical().voxels, volume.canonical().voxels)
+    assert np.allclose(scan.volume.canonical().affine, volume.canonical().affine, atol=1e-3)
+
+
+def _dataset(**tags):
+    item = pydicom.Dataset()
+    item.update(tags)
+    return item
+
+
+def _geometry(volume, index):
+    lps, spacing = np.diag([-1, -1, 1, 1]) @ volume.affine, volume.grid.spacing
+    return {
+        "PlanePositionSequence": {"ImagePositionPatient": (lps @ [0, 0, index, 1])[:3].round(4).tolist()},
+        "PlaneOrientationSequence": {
+            "ImageOrientationPatient": (lps[:3, :2] / spacing[:2]).T.ravel().round(7).tolist()
+        },
+        "PixelMeasuresSequence": {
+            "PixelSpacing": spacing[[1, 0]].round(6).tolist(),
+            "SliceThickness": round(spacing[2], 6),
+        },
+    }
+
+
+def _save(path, pixels, kind, tags):
+    item = _dataset(SOPClassUID=kind, Modality="MR", PatientName="Secret^Name", PatientID="secret-id")
+    item.StudyInstanceUID, item.SeriesInstanceUID, item.FrameOfReferenceUID = "1.2", "1.2.3", "1.2.4"
+    item.set_pixel_data(np.ascontiguousarray(pixels, np.uint16), "MONOCHROME2", 16)
+    item.update(tags)
+    item.save_as(path, enforce_file_format=True)
+    return path
+
+
 def write_dicom(folder, volume, prefix="slice", **tags):
     """One file for each index of the last axis. The names are not in the slices' order."""
     folder.mkdir(parents=True, exist_ok=True)
-    lps, spacing = np.diag([-1, -1, 1, 1]) @ volume.affine, volume.grid.spacing
     paths = []
     for index, number in enumerate(np.random.default_rng(0).permutation(volume.voxels.shape[2])):
-        item = pydicom.Dataset()
-        item.SOPClassUID, item.SeriesInstanceUID = uid.MRImageStorage, "1.2.3"
-        item.PatientName, item.PatientID = "Secret^Name", "secret-id"
-        item.ImagePositionPatient = (lps @ [0, 0, index, 1])[:3].round(4).tolist()
-        item.ImageOrientationPatient = (lps[:3, :2] / spacing[:2]).T.ravel().round(7).tolist()
-        item.PixelSpacing = spacing[[1, 0]].round(6).tolist()
-        item.set_pixel_data(np.ascontiguousarray(volume.voxels[:, :, index].T, np.uint16), "MONOCHROME2", 16)
-        item.update(tags)
-        paths.append(folder / f"{prefix}{number}")
-        item.save_as(paths[-1], enforce_file_format=True)
+        place = {key: value for macro in _geometry(volume, index).values() for key, value in macro.items()}
+        paths.append(
+            _save(
+                folder / f"{prefix}{number}", volume.voxels[:, :, index].T, uid.MRImageStorage, place | tags
+            )
+        )
     return paths
+
+
+def write_enhanced(path, echoes, **tags):
+    """One multi-frame file of some volumes, by their echo times, with the last slice first."""
+    frames = [(time, volume, n) for time, volume in echoes.items() for n in range(volume.voxels.shape[2])][
+        ::-1
+    ]
+
+    def groups(macros):
+        return _dataset(**{name: [_dataset(**values)] for name, values in macros.items()})
+
+    shared = _geometry(frames[0][1], 0)
+    del shared["PlanePositionSequence"]
+    tags["SharedFunctionalGroupsSequence"] = [groups(shared)]
+    tags["PerFrameFunctionalGroupsSequence"] = [
+        groups(
+            {
+                "PlanePositionSequence": _geometry(volume, n)["PlanePositionSequence"],
+                "MREchoSequence": {"EffectiveEchoTime": time},
+            }
+        )
+        for time, volume, n in frames
+    ]
+    _save(path, [volume.voxels[:, :, n].T for _, volume, n in frames], uid.EnhancedMRImageStorage, tags)

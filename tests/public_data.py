@@ -24,7 +24,7 @@ def data_folder():
 
 
 def scan_path(name):
-    return data_folder() / "scans" / REFERENCES[name][0]
+    return data_folder() / "scans" / (REFERENCES[name][0] if name in REFERENCES else name)
 
 
 def reference(name):
@@ -41,10 +41,14 @@ def label_maps(*splits):
     return [item for item in items if item.split in splits or not splits]
 
 
+def image_of(item, spacing=OAI_SPACING, **options):
+    return fixed_image(item, spacing, cache_folder() / "anatomies", **options)
+
+
 def rendered(*splits, spacing=OAI_SPACING):
     """The fixed DESS-like image of each knee in some splits, with its true masks."""
     for item in label_maps(*splits):
-        yield item.name, *fixed_image(item, spacing, cache_folder() / "anatomies")
+        yield item.name, *image_of(item, spacing)
 
 
 def rendered_scores(pipeline, split):

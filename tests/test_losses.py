@@ -72,3 +72,12 @@ def test_an_unlabelled_structure_is_not_taught_to_be_background():
     logits = logits[:, 1:].requires_grad_()
     losses.agent_loss(logits, labels, 1, labelled).backward()
     assert logits.grad[0, 0].all() and not logits.grad[0, 1].any()
+
+
+def test_the_written_out_gradients_are_those_of_the_values():
+    generator = torch.Generator().manual_seed(0)
+    logits = (4 * torch.randn(2, 3, 3, 2, 2, generator=generator, dtype=torch.float64)).round()
+    labels = torch.rand(logits.shape, generator=generator, dtype=torch.float64) / 3
+    assert (logits == 0).any()
+    assert torch.autograd.gradcheck(lambda x: losses.agent_loss(x, labels, 1), logits.requires_grad_())
+    assert torch.autograd.gradcheck(lambda x: losses.localizer_loss(x, labels[:, 1:], 1), logits)

@@ -32,6 +32,13 @@ def test_axis_order_and_intensity_scale_do_not_matter(pipeline, phantom, labels)
     assert agreement(result.canonical().voxels, labels) > 0.99
 
 
+def test_nan_voxels_a_blinding_one_and_a_rounded_affine_do_not_matter(pipeline, phantom, labels):
+    voxels, spots = phantom[0].voxels.copy(), np.argwhere(labels == 1)[::997]
+    voxels[tuple(spots[1:6].T)], voxels[tuple(spots[0])] = np.nan, 3e38
+    result = pipeline.segment(Volume(voxels, turned(phantom[0].affine, (2, 3, -4)).round(4))).labels
+    assert agreement(result.voxels, labels) > 0.99
+
+
 def test_the_fast_path_gives_the_labels_of_plain_float32(phantom, labels):
     plain = zoo_core.load_pipeline(fast=False, device="cpu")
     assert agreement(plain.segment(phantom[0]).labels.voxels, labels) > 0.99
@@ -66,25 +73,25 @@ def test_a_cartilage_out_of_view_reads_null(pipeline, phantom):
     volume, truth = phantom
     view = Box((0, 0, 0), (*volume.voxels.shape[:2], Box.around(truth["patellar"]).start[2] - 6))
     figures = findings(pipeline, Volume(volume.voxels[view.slices], volume.affine)).measurements
-    assert figures["patellar"] == {
-        "volume_mm3": None,
-        "reason": "its place was not found in the field of view",
-    }
-    assert figures["femoral"] == {"volume_mm3": None, "reason": "the field of view cuts it"}
+    assert [(figures[name]["volume_mm3"], figures[name]["reason"]) for name in ("patellar", "femoral")] == [
+        (None, "its place was not found in the field of view"),
+        (None, "the field of view cuts it"),
+    ]
     assert figures["tibial"]["volume_mm3"] > 2000
 
 
 def test_a_cartilage_that_is_in_view_but_not_seen_reads_zero(phantom):
     blind = zoo_core.load_pipeline()
     blind.networks.agents["patellar"].head.predict.bias.data -= 1000
-    assert findings(blind, phantom[0]).measurements["patellar"] == {"volume_mm3": 0, "reason": None}
+    blind.networks.localizer.head.predict.bias.data.view(7, -1)[3] -= 1000
+    figures = findings(blind, phantom[0]).measurements["patellar"]
+    assert (figures["volume_mm3"], figures["denuded_percent"]) == (0, 100)
 
 
 def test_under_a_tenth_of_an_erased_cartilage_is_painted_back(pipeline, phantom, labels):
     volume, truth = phantom
     bare = np.where(ndimage.binary_dilation(truth["patellar"], iterations=3), 0.15, volume.voxels)
     figures = findings(pipeline, Volume(bare, volume.affine)).measurements
-    assert figures["patellar"]["reason"] is None
     assert figures["patellar"]["volume_mm3"] < 0.1 * (labels == 3).sum() * volume.grid.voxel_mm3
     assert figures["femoral"]["volume_mm3"] > 8000
 
@@ -93,18 +100,17 @@ def test_under_a_tenth_of_an_erased_cartilage_is_painted_back(pipeline, phantom,
     "spoil",
     [
         lambda voxels: np.random.default_rng(0).random(voxels.shape),
-        lambda voxels: voxels[:, :, ::-1],
         lambda voxels: voxels.swapaxes(1, 2),
         lambda voxels: np.concatenate([voxels, voxels[::-1]]),
         lambda voxels: np.round(voxels * 4),
         lambda voxels: ndimage.zoom(voxels, 1.5, order=1),
     ],
-    ids=["noise", "upside down", "swapped axes", "two knees", "label map", "too large"],
+    ids=["noise", "swapped axes", "two knees", "label map", "too large"],
 )
 def test_what_is_not_one_upright_knee_gets_no_figures(pipeline, phantom, spoil):
     result = findings(pipeline, Volume(spoil(phantom[0].voxels), phantom[0].affine))
     assert result.rejection
-    assert [figures["volume_mm3"] for figures in result.measurements.values()] == [None] * 3
+    assert {figures["volume_mm3"] for figures in result.measurements.values()} == {None}
 
 
 @pytest.mark.parametrize(

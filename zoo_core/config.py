@@ -63,6 +63,7 @@ class Placement(Settings):
     margin_mm: NonNegativeFloat = 3.0
     reach_mm: PositiveFloat = 8.0
     align: Size = (1, 1, 1)
+    trim_mm: NonNegativeFloat | None = None
     localizer_weight: NonNegativeFloat = 0.0
     min_context_mm3: NonNegativeFloat = 0.0
     min_piece_mm3: NonNegativeFloat = 0.0

@@ -122,11 +122,10 @@ class Pipeline:
         joint = Box.hull(roi.support_box for roi in placed.values())
         outputs = {}
         for name, roi in placed.items():
-            patch = resample(image, source, grid.crop(roi.box), torch.nan)
-            logits = crop(
-                self._predict(self.networks.agents[name], normalise(patch)[None, None]),
-                roi.support_box.relative_to(roi.box),
-            )
+            patch = normalise(resample(image, source, grid.crop(roi.box), torch.nan))
+            patch = crop(patch, roi.seen.relative_to(roi.box)).contiguous()
+            logits = self._predict(self.networks.agents[name], patch[None, None])
+            logits = crop(logits, roi.support_box.relative_to(roi.seen))
             allowed = resample(torch.from_numpy(roi.support).float(), coarse.grid, grid.crop(roi.support_box))
             # An agent sees the edges, but the localizer knows better where a structure ends.
             opinion = resample(coarse.of(name), coarse.grid, grid.crop(roi.support_box))

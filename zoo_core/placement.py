@@ -20,6 +20,8 @@ class Roi:
     support_box: Box
     """The support's bounds on the model grid."""
     partly_outside: bool
+    seen: Box
+    """The part of `box` that the agent is run on."""
 
 
 def find_context(coarse: Probabilities, config: PipelineConfig) -> dict[str, np.ndarray]:
@@ -54,6 +56,10 @@ def place_rois(
         fixed = Box.centred(needed.centre, agent.roi).aligned(rules.align)
         box = Box.hull([fixed, needed]).grown_to_align(rules.align)
         outside = np.maximum(np.negative(fixed.start), np.subtract(fixed.stop, grid.shape)) / agent.roi
-        return Roi(box, box != fixed, support, needed, site_is_cut or outside.max() > rules.max_roi_outside)
+        partly_outside = site_is_cut or outside.max() > rules.max_roi_outside
+        if rules.trim_mm is None:
+            return Roi(box, box != fixed, support, needed, partly_outside, box)
+        near = needed.grow(np.ceil(rules.trim_mm / grid.spacing)).grown_to_align(rules.align)
+        return Roi(box, box != fixed, support, needed, partly_outside, near.intersect(box) or box)
 
     return {name: place(name, agent) for name, agent in config.agents.items()}

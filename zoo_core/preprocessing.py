@@ -13,12 +13,18 @@ _VOXELS_LOOKED_AT = 50_000
 
 
 def as_image(voxels: np.ndarray) -> Tensor:
-    """A float32 copy. What is not finite is 0, and no voxel is bright enough to swamp its neighbours."""
-    image = torch.from_numpy(np.array(voxels, np.float32, order="K")).nan_to_num_(0.0, 0.0, 0.0).contiguous()
+    """A float32 copy, laid out in memory as `voxels` is.
+
+    What is not finite is 0, and no voxel is bright enough to swamp its neighbours.
+    """
+    values = np.array(voxels, np.float32, order="K")
+    image = torch.from_numpy(values)
+    if voxels.dtype.kind == "f":
+        image.nan_to_num_(0.0, 0.0, 0.0)
     dark, bright = levels(image)
     image.clamp_(dark - _OUTLIER * (bright - dark), bright + _OUTLIER * (bright - dark))
-    if (darkest := image.min()) == image.max():
-        raise InputError(f"the image is blank: every voxel is {darkest.item():g}")
+    if np.ptp(values[::8, ::8, ::8]) == 0 and np.ptp(values) == 0:
+        raise InputError(f"the image is blank: every voxel is {values[0, 0, 0]:g}")
     return image
 
 

@@ -47,7 +47,8 @@ def _affine(header: nibabel.Nifti1Header) -> np.ndarray:
     forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
     if not forms:
         raise InputError("the header holds no orientation (its qform and sform codes are both 0)")
-    if len({np.linalg.det(form) > 0 for form in forms}) > 1:
+    rightward = [np.linalg.pinv(form[:3, :3])[:, 0] for form in forms]
+    if len({np.linalg.det(form) > 0 for form in forms}) > 1 or rightward[0] @ rightward[-1] < 0:
         raise InputError("the header's qform and sform disagree on left and right")
     affine = np.array(forms[0], dtype=float)
     affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)

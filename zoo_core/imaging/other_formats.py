@@ -66,7 +66,8 @@ def read_nrrd(path: Path, echo: int | None) -> Scan:
 
 def _nrrd_geometry(header: dict[str, np.ndarray]) -> tuple[np.ndarray, list[int]]:
     """The affine, and which of the array's axes lie in space."""
-    space = str(header.get("space", "")).lower()
+    # ITK names no space when it writes a fourth axis, and its own is LPS.
+    space = str(header.get("space", "lps" if header.get("space dimension") == 4 else "")).lower()
     named = (
         signs
         for name, signs in _NRRD_SPACES.items()
@@ -76,15 +77,16 @@ def _nrrd_geometry(header: dict[str, np.ndarray]) -> tuple[np.ndarray, list[int]
     if signs is None or "space directions" not in header:
         raise InputError("the header holds no geometry (no anatomical `space` with its `space directions`)")
     directions = np.array(header["space directions"], float)
-    spatial = np.flatnonzero(np.isfinite(directions).all(axis=1)).tolist()
+    directions = directions[:, :3]
+    spatial = np.flatnonzero(np.isfinite(directions).all(axis=1) & directions.any(axis=1)).tolist()
     if len(spatial) != 3:
         raise InputError(
             f"it has {len(spatial)} axes in space, but a 3D volume is needed, not a single slice"
         )
-    units = [str(unit).strip('"').lower() for unit in header.get("space units", ["mm"] * 3)]
+    units = [str(unit).strip('"').lower() for unit in header.get("space units", ["mm"] * 3)[:3]]
     if unknown := [unit for unit in units if unit not in _MM_PER_UNIT]:
         raise InputError(f"its spacing is in {unknown[0]!r}; zoo knows m, cm, mm and um")
     affine = np.eye(4)
-    affine[:3] = np.column_stack([directions[spatial].T, header.get("space origin", np.zeros(3))])
+    affine[:3] = np.column_stack([directions[spatial].T, header.get("space origin", np.zeros(3))[:3]])
     affine[:3] *= np.multiply((*signs, 1), [_MM_PER_UNIT[unit] for unit in units])[:, None]
     return affine, spatial

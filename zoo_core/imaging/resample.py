@@ -23,6 +23,10 @@ def axis_weights(positions: np.ndarray, width: float, size: int) -> Tensor:
 
 def apply_per_axis(values: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
     """Multiply each of the last three axes by its matrix, those that shrink most first."""
+    order = np.argsort(np.negative(values.stride()), kind="stable").tolist()
+    if values.dim() == 3 and order != [0, 1, 2]:  # transposing a whole scan would take longer than all else
+        done = apply_per_axis(values.permute(order), [matrices[axis] for axis in order])
+        return done.permute(np.argsort(order).tolist())
     steps = [(axis, matrix.to(values)) for axis, matrix in enumerate(matrices) if matrix is not None]
     for axis, matrix in sorted(steps, key=lambda step: step[1].shape[0] / step[1].shape[1]):
         if axis == 0:

@@ -71,5 +71,7 @@ def structures_of(
     views: Mapping[str, View],
 ) -> Structures:
     """Of a pipeline's two label maps. `context` numbers `names` from 1."""
+    # As a NIfTI file stores it, so that the saved labels give the same figures to the last digit.
+    labels, context = (Volume(v.voxels, v.affine.astype(np.float32).astype(float)) for v in (labels, context))
     around = masks_of(context, {name: number for number, name in enumerate(names, start=1)})
     return Structures(labels.canonical().grid, masks_of(labels, values) | around, views)

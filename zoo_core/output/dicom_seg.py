@@ -39,10 +39,12 @@ def write_seg(
     numbers[[s.label for s in segmentation.structures.values()]] = 1 + np.arange(len(segmentation.structures))
     pixels = numbers[segmentation.labels.voxels.T]
     sources = [_completed(header) for header in {id(f.header): f.header for f in frames}.values()]
-    if frames[0].index is not None:  # highdicom wants a plane for each frame of the file, in its order
-        planes = np.zeros((int(sources[0].NumberOfFrames), *pixels.shape[1:]), np.uint8)
-        planes[[frame.index for frame in frames]] = pixels
-        pixels = planes
+    positions = None
+    if frames[0].index is not None:  # in the file's order, by which highdicom links planes to its frames
+        order = np.argsort([frame.index or 0 for frame in frames])
+        pixels = pixels[order]
+        if len(frames) != int(sources[0].NumberOfFrames):
+            positions = [highdicom.PlanePositionSequence("PATIENT", list(frames[n].position)) for n in order]
     method = highdicom.AlgorithmIdentificationSequence(
         "zoo", Code("123110", "DCM", "Artificial Intelligence"), zoo_core.__version__
     )
@@ -60,6 +62,7 @@ def write_seg(
             seg = highdicom.seg.Segmentation(
                 source_images=sources,
                 pixel_array=pixels,
+                plane_positions=positions,
                 segmentation_type="BINARY",
                 segment_descriptions=[
                     describe(n, name) for n, name in enumerate(segmentation.structures, start=1)

@@ -1,10 +1,10 @@
 """The paper's losses. Targets are shares of a voxel, from 0 to 1, and every term is a mean over voxels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 _SMALLEST_PROBABILITY = 1e-7
 _DICE_SMOOTHING_VOXELS = 50.0
@@ -15,18 +15,54 @@ def with_background(labels: Tensor) -> Tensor:
     return torch.cat([(1 - labels.sum(dim=1, keepdim=True)).clamp(min=0), labels], dim=1)
 
 
+class _SoftDice(torch.autograd.Function):
+    """With its gradient written out: autograd's takes as long as a small network's whole step."""
+
+    @staticmethod
+    def forward(ctx: Any, found: Tensor, true: Tensor) -> Tensor:
+        def product(one: Tensor, other: Tensor) -> Tensor:
+            rows = zip(one.flatten(2).unbind(1), other.flatten(2).unbind(1), strict=True)
+            return torch.stack([sum(map(torch.dot, *pair), one.new_zeros(())) for pair in rows])
+
+        squares = product(found, found) + product(true, true)
+        total = squares + _DICE_SMOOTHING_VOXELS
+        losses = (squares - 2 * product(found, true)) / total
+        ctx.save_for_backward(found, true, losses, total)
+        return losses.mean()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        found, true, losses, total = ctx.saved_tensors
+        scale = (2 * gradient / total / len(total)).view(-1, 1, 1, 1)
+        return (found * (scale * (1 - losses).view_as(scale))).addcmul_(true, -scale), None
+
+
+class _Softplus(torch.autograd.Function):
+    """From sigmoid and log, which a CPU computes many times faster than torch's log1p."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor) -> Tensor:
+        ctx.save_for_backward(logits)
+        return logits.relu().sub_(logits.abs().sigmoid_().log_())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return ctx.saved_tensors[0].sigmoid().mul_(gradient)
+
+
 def soft_dice(probabilities: Tensor, target: Tensor) -> Tensor:
     """One minus the Dice of each channel over the whole batch, averaged."""
-    axes = (0, 2, 3, 4)
-    error = (probabilities - target).square().sum(axes)
-    return (
-        error / (probabilities.square().sum(axes) + target.square().sum(axes) + _DICE_SMOOTHING_VOXELS)
-    ).mean()
+    return _SoftDice.apply(probabilities, target)
 
 
 def cross_entropy(log_probabilities: Tensor, target: Tensor) -> Tensor:
     """The paper's l_mce."""
-    return -(log_probabilities * target).sum() * target.shape[1] / target.numel()
+    return log_probabilities.flatten().dot(target.flatten()) * (-target.shape[1] / target.numel())
+
+
+def binary_cross_entropy(logits: Tensor, target: Tensor | float, weight: Tensor | None = None) -> Tensor:
+    terms = _Softplus.apply(logits) - logits * target
+    return (terms if weight is None else terms * weight).mean()
 
 
 def localizer_loss(
@@ -62,18 +98,14 @@ def agent_loss(
 ) -> Tensor:
     """The paper's L_s. Channels that are not `labelled` are left out."""
     weight = None if labelled is None else labelled.to(logits.dtype)
-    loss = binary_cross_entropy_with_logits(logits, labels, weight)
+    loss = binary_cross_entropy(logits, labels, weight)
     probabilities = logits.sigmoid() if weight is None else logits.sigmoid() * weight
     return loss + dice_weight * soft_dice(probabilities, labels) if dice_weight else loss
 
 
-def _judged_as(logit: Tensor, truth: float) -> Tensor:
-    return binary_cross_entropy_with_logits(logit, torch.full_like(logit, truth))
-
-
 def discriminator_loss(real: Tensor, fake: Tensor) -> Tensor:
     """Eq. 1, from the discriminator's logits for the true masks and for the fused ones."""
-    return _judged_as(real, 1) + _judged_as(fake, 0)
+    return binary_cross_entropy(real, 1) + binary_cross_entropy(fake, 0)
 
 
 def collaborative_loss(
@@ -85,4 +117,4 @@ def collaborative_loss(
 ) -> Tensor:
     """Eq. 2: every agent's L_s, L_m on the fused distribution, and the discriminator's opinion of it."""
     joint_label = cross_entropy(fused.clamp(min=_SMALLEST_PROBABILITY).log(), target)
-    return sum(agent_losses) + joint_label + adversarial_weight * _judged_as(fake, 1)
+    return sum(agent_losses) + joint_label + adversarial_weight * binary_cross_entropy(fake, 1)

@@ -1,5 +1,6 @@
 """Batches of patches. Each is decided by the seed and the step alone, so a resumed run sees the same ones."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from zoo_core.preprocessing import normalise
 from zoo_core.training.loader import Loader
 from zoo_core.values import Sample
 
-_REPLAY_POOL = 48
+_REPLAY_VOXELS = 25_000_000
+_MOST_REPLAYED = 160
 _JITTER = 0.18  # of the window's size
 _DRAWS = 10_000
 
@@ -102,22 +104,23 @@ class Patches:
 
 
 class Batches:
-    """New patches, and recent ones shown again in a mirror."""
+    """New patches, and recent ones shown again, half of the time in a mirror."""
 
     def __init__(self, patches: Patches, stage: PatchStage, mirror_axis: int | None, workers: int) -> None:
         self.patches, self._stage, self.loader = patches, stage, Loader(patches, workers)
         self._mirror = [] if mirror_axis is None else [mirror_axis - 3]
+        self._pool = min(_MOST_REPLAYED, _REPLAY_VOXELS // math.prod(patches.size)) if patches.size else 4
         self._recent: dict[int, Sample] = {}
 
     def samples(self, step: int) -> list[Sample]:
         rng = seeded(self.patches.seed, f"{self.patches.purpose} batch", step)
         fresh, replayed = self._stage.batch - self._stage.replayed, self._stage.replayed
         first = step * fresh
-        oldest = max(0, first - _REPLAY_POOL) if replayed else first
+        oldest = max(0, first - self._pool) if replayed else first
         self._recent = {i: self._recent.get(i) or self.loader[i] for i in range(oldest, first + fresh)}
         again = rng.integers(oldest, max(oldest + 1, first), replayed).tolist()
         shown: list[tuple[Sample, list[int]]] = [(self._recent[i], []) for i in range(first, first + fresh)]
-        shown += [(self._recent[index], self._mirror) for index in again]
+        shown += [(self._recent[index], self._mirror * int(rng.integers(2))) for index in again]
         return [
             Sample(augmented(s.image.flip(axes), rng), s.labels.flip(axes), s.person, s.labelled)
             for s, axes in shown

@@ -5,13 +5,16 @@ import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from zoo_core.datasets.items import Item, attempt_all
 from zoo_core.errors import BadCases, InputError
 from zoo_core.files import sha256
+from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import resample
 from zoo_core.imaging.volume import Scan
 from zoo_plugins.knee.rendering.anatomy import FIELD_SPACING_MM, Anatomy, distance_field
@@ -44,23 +47,28 @@ def store_anatomy(item: Item, cache: Path) -> Path:
 
 
 def fixed_image(
-    item: Item, spacing: Sequence[float] = OAI_SPACING, cache: Path | None = None
+    item: Item, spacing: Sequence[float] = OAI_SPACING, cache: Path | None = None, **options: Any
 ) -> tuple[Scan, dict[str, np.ndarray]]:
     """The DESS-like image on which a knee is scored, seeded by its file's name, and its true masks."""
     with tempfile.TemporaryDirectory() as scratch:
         knee = Anatomy.load(store_anatomy(item, cache or Path(scratch)), item.name)
-        scan, truth = dess_like_scan(knee, zlib.crc32(item.labels.name.encode()), spacing)
+        scan, truth = dess_like_scan(knee, zlib.crc32(item.labels.name.encode()), spacing, **options)
     return scan, {name: mask.numpy() for name, mask in truth.items()}
+
+
+def _shares(mask: np.ndarray, source: Grid, target: Grid) -> Tensor:
+    box = (Box.around(mask) or Box.of((1, 1, 1))).grow(4).intersect(source.box)
+    assert box
+    return resample(
+        torch.from_numpy(np.ascontiguousarray(mask[box.slices])).float(), source.crop(box), target
+    )
 
 
 def _fields(item: Item) -> np.ndarray:
     assert item.scheme
     labels = item.read()[1].canonical()
     grid = labels.grid.respaced([FIELD_SPACING_MM] * 3)
-    share = {
-        name: resample(torch.from_numpy(np.ascontiguousarray(mask)).float(), labels.grid, grid)
-        for name, mask in item.masks(labels).items()
-    }
+    share = {name: _shares(mask, labels.grid, grid) for name, mask in item.masks(labels).items()}
     volumes = {name: float(part.sum()) * grid.voxel_mm3 for name, part in share.items()}
     check_tissues(volumes, f"the scheme {item.scheme.name}")
     if missing := [name for name in BONES if not volumes.get(name)] + [

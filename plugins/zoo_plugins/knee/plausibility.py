@@ -19,8 +19,8 @@ _TIBIA_WIDTH_MM = (55, 105)
 # figure: the value below which a case is doubtful, that below which it is rejected, and what a low one means
 _LIMITS = {
     "localizer_confidence": (0.88, 0.86, "the bones are unclear: it may be no knee, or have the wrong axes"),
-    "agent_confidence": (0.0, 0.0, "the cartilage is unclear: the image may be too noisy or blurred"),
-    "agreement": (0.0, 0.0, "the localizer and the agents disagree on where the cartilage is"),
+    "agent_confidence": (0.78, 0.72, "the cartilage is unclear: the image may be too noisy or blurred"),
+    "agreement": (0.91, 0.88, "the localizer and the agents disagree on where the cartilage is"),
 }
 
 

@@ -1,5 +1,6 @@
 """Which files are DICOM, in folders and in zip archives. Imports no pydicom."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -22,8 +23,12 @@ def is_slice_file(file: File) -> bool:
         return False
     if file.name.lower().endswith(".dcm"):
         return True
+    return _opening(file)[128:] == b"DICM"
+
+
+def _opening(file: File) -> bytes:
     with file.open("rb") as stream:
-        return stream.read(132)[128:] == b"DICM"
+        return stream.read(132)
 
 
 def slice_files(places: Sequence[Path]) -> list[File]:
@@ -33,8 +38,18 @@ def slice_files(places: Sequence[Path]) -> list[File]:
         if is_archive(place):
             found += _in_archive(place)
         else:
-            found += filter(is_slice_file, sorted(place.iterdir()) if place.is_dir() else [place])
+            found += _slices_among(sorted(place.iterdir()) if place.is_dir() else [place])
     return found
+
+
+def _slices_among(files: Sequence[File]) -> list[File]:
+    """With any file that is named like them, but cut off before the mark that would show it to be DICOM."""
+    pattern = {file: re.sub(r"\d+", "0", str(file)) for file in files}
+    slices = set(filter(is_slice_file, files))
+    usual = {pattern[file] for file in slices}
+    return [
+        f for f in files if f in slices or (pattern[f] in usual and f.is_file() and len(_opening(f)) < 132)
+    ]
 
 
 def _in_archive(path: Path) -> list[File]:
@@ -45,6 +60,6 @@ def _in_archive(path: Path) -> list[File]:
                 f"the archive unpacks to {size:,} bytes, over the limit of {MAX_ARCHIVE_BYTES:,}"
             )
         root = zipfile.Path(archive)
-        return [file for name in sorted(archive.namelist()) if is_slice_file(file := root / name)]
+        return _slices_among([root / name for name in sorted(archive.namelist())])
     except ARCHIVE_DAMAGE as error:
         raise InputError(f"the archive is truncated, damaged or encrypted ({one_line(error)})") from error

@@ -9,6 +9,7 @@ import numpy as np
 import pydicom
 
 from zoo_core.errors import InputError, one_line
+from zoo_core.imaging.dicom.decoding import pixel_array
 from zoo_core.imaging.dicom.files import File
 from zoo_core.imaging.volume import MAX_VOXELS
 
@@ -144,7 +145,7 @@ def _decode(frame: Frame) -> np.ndarray:
         raise InputError(f"{frame.file.name} claims more than the limit of {MAX_VOXELS:,} voxels")
     try:
         with frame.file.open("rb") as stream:
-            return pydicom.dcmread(stream).pixel_array  # type: ignore[arg-type]
+            return pixel_array(pydicom.dcmread(stream))  # type: ignore[arg-type]
     except Exception as error:  # each decoder has errors of its own
         cause = one_line(error)[:200]
         raise InputError(f"{frame.file.name} is truncated or cannot be decoded ({cause})") from error

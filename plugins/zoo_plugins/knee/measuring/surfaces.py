@@ -9,7 +9,7 @@ from zoo_core.imaging.structures import Mask
 
 SPACING_MM = 0.9
 _BONE_SMOOTHING_MM = 1.0
-_PLATE_SMOOTHING_MM = 1.8
+_PLATE_SMOOTHING_MM = 2.1
 _TOWARDS_BONE = {"tibial": (0, 0, -1), "patellar": (0, 1, 0)}
 
 

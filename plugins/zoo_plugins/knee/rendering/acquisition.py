@@ -19,18 +19,21 @@ class Acquisition:
     """The standard deviation in one acquired voxel, as a multiple of cartilage's signal."""
     shading: float
     gamma: float
+    ringing: float = 0.0
+    """The overshoot at edges, from a cut-off k-space and from the scanner's sharpening."""
 
 
 def draw_acquisition(rng: np.random.Generator) -> Acquisition:
     spacing = np.full(3, rng.uniform(0.3, 0.45) if rng.random() < 0.7 else rng.uniform(0.45, 0.8))
     low, high = ((0.5, 0.8), (0.8, 2.0), (2.0, 4.8))[rng.choice(3, p=[0.35, 0.37, 0.28])]
-    spacing[rng.choice(3, p=[0.86, 0.09, 0.05])] = rng.uniform(low, high)
+    spacing[rng.choice(3, p=[0.82, 0.11, 0.07])] = rng.uniform(low, high)
     return Acquisition(
         spacing_mm=tuple(spacing),
         blur_mm=rng.uniform(0.05, 0.35),
-        noise=rng.uniform(0.1, 0.34) ** 2,
+        noise=rng.uniform(0.1, 0.34 if rng.random() < 0.85 else 0.5) ** 2,
         shading=rng.uniform(0, 0.25),
         gamma=float(np.exp(rng.normal(0, 0.12))),
+        ringing=rng.uniform(0.2, 0.9) * (rng.random() < 0.35),
     )
 
 
@@ -51,6 +54,10 @@ def acquire(image: Tensor, grid: Grid, acquisition: Acquisition, seed: int) -> T
         down.append(axis_weights(centres, ratio, size) if coarser else None)
         up.append(axis_weights((np.arange(size) - first) / ratio, 1, len(centres)) if coarser else None)
     image = apply_per_axis(blur(image.relu(), acquisition.blur_mm / grid.spacing), down)
+    if acquisition.ringing:
+        in_plane = np.array(acquisition.spacing_mm) < max(acquisition.spacing_mm)
+        width = 0.6 * in_plane / np.maximum(acquisition.spacing_mm, grid.spacing)
+        image = image.lerp(blur(image, width), -acquisition.ringing)
 
     # A grid coarser than the scanner's averages the noise, but keeps the floor that it leaves in the dark.
     averaged = float(np.prod(np.minimum(1, acquisition.spacing_mm / grid.spacing)))

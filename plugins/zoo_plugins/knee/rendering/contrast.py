@@ -19,47 +19,25 @@ class Contrast:
     deep_loss: float
 
 
-# family: its share of the training images, then a range for each field of Contrast in turn
+# Each family's share of the training images, and the range of each field of Contrast in turn.
+# fmt: off
 FAMILIES: dict[str, tuple[float, list[tuple[float, float]]]] = {
     # water-excited gradient echo with bright fluid
-    "dess": (
-        0.40,
-        [(0.08, 0.4), (0.02, 0.25), (0.5, 1.0), (1.15, 2.0), (0.2, 0.8), (0.1, 0.55), (0.3, 0.8), (0, 0.5)],
-    ),
+    "dess": (0.36, [(.08, .4), (.02, .25), (.5, 1), (1.15, 2), (.2, .8), (.1, .55), (.3, .8), (0, .5)]),
     # fat-suppressed proton-density and T2-weighted spin echo
     "fat-suppressed": (
-        0.32,
-        [
-            (0.2, 1.0),
-            (0.12, 0.85),
-            (0.4, 1.1),
-            (1.4, 3.2),
-            (0.03, 0.35),
-            (0.03, 0.3),
-            (0.3, 1.2),
-            (0.1, 0.85),
-        ],
+        0.32, [(.2, 1), (.12, .85), (.4, 1.1), (1.4, 3.2), (.03, .35), (.03, .3), (.3, 1.2), (.25, .85)]
     ),
     # fat-suppressed spoiled gradient echo, with dark fluid
-    "spoiled": (
-        0.10,
-        [
-            (0.08, 0.4),
-            (0.03, 0.25),
-            (0.45, 0.9),
-            (0.25, 0.7),
-            (0.3, 0.75),
-            (0.15, 0.6),
-            (0.3, 0.7),
-            (0, 0.35),
-        ],
-    ),
-    # T1, proton density and T2 mapping without fat suppression
+    "spoiled": (0.08, [(.08, .4), (.03, .25), (.45, .9), (.25, .7), (.3, .75), (.15, .6), (.3, .7), (0, .35)]),
+    # T1 and proton density without fat suppression
     "bright-fat": (
-        0.18,
-        [(1.4, 3.6), (1.3, 3.2), (0.5, 1.2), (0.5, 2.4), (0.05, 0.55), (0.03, 0.35), (0.4, 1.3), (0, 0.75)],
+        0.14, [(1.4, 3.6), (1.3, 3.2), (.6, 1.3), (.5, 1.8), (.1, .7), (.03, .45), (.4, 1.3), (0, .5)]
     ),
+    # T2 weighting and the late echoes of T2 mapping, without fat suppression
+    "late-echo": (0.10, [(3, 7), (2.5, 6), (.5, 1.3), (1.6, 4.5), (.03, .4), (.03, .3), (.5, 2), (.45, .88)]),
 }
+# fmt: on
 
 
 def draw_contrast(rng: np.random.Generator, family: str | None = None) -> Contrast:

@@ -20,6 +20,7 @@ from zoo_plugins.knee.rendering.anatomy import Anatomy
 from zoo_plugins.knee.rendering.canvas import Canvas, world_axes
 from zoo_plugins.knee.rendering.contrast import Contrast, draw_contrast
 from zoo_plugins.knee.rendering.joint import paint
+from zoo_plugins.knee.rendering.wear import Wear, random_wear
 from zoo_plugins.knee.tissues import CARTILAGES, TISSUES
 
 Knee = Callable[[], Anatomy]
@@ -70,7 +71,7 @@ class KneeScene:
     pose: Pose
     contrast: Contrast
     acquisition: Acquisition
-    wear: bool
+    wear: Wear | None
     seed: int
     structures = TISSUES
 
@@ -129,22 +130,30 @@ class RenderedKnees(Dataset):
             draw_pose(rng),
             draw_contrast(rng),
             draw_acquisition(rng),
-            wear=True,
+            wear=random_wear,
             seed=int(rng.integers(2**31)),
         )
 
 
-def dess_like_scene(anatomy: Anatomy, seed: int, spacing: Sequence[float]) -> KneeScene:
+def dess_like_scene(
+    anatomy: Anatomy, seed: int, spacing: Sequence[float], wear: Wear | None = None
+) -> KneeScene:
     """The knee as it lies, over its whole map, with a DESS contrast."""
     grid = anatomy.grid.respaced(spacing)
     acquisition = Acquisition(tuple(spacing), blur_mm=0.25, noise=0.07, shading=0.15, gamma=1.0)
     contrast = draw_contrast(np.random.default_rng(seed), "dess")
-    return KneeScene(anatomy, grid, Pose(), contrast, acquisition, wear=False, seed=seed)
+    return KneeScene(anatomy, grid, Pose(), contrast, acquisition, wear, seed)
 
 
-def dess_like_scan(anatomy: Anatomy, seed: int, spacing: Sequence[float]) -> tuple[Scan, dict[str, Tensor]]:
-    """The image of that scene, and each cartilage's true mask."""
-    scene = dess_like_scene(anatomy, seed, spacing)
-    sample = scene.sample(scene.grid, CARTILAGES)
-    masks = dict(zip(CARTILAGES, sample.labels > 0.5, strict=True))
+def dess_like_scan(
+    anatomy: Anatomy,
+    seed: int,
+    spacing: Sequence[float],
+    wear: Wear | None = None,
+    tissues: Sequence[str] = CARTILAGES,
+) -> tuple[Scan, dict[str, Tensor]]:
+    """The image of that scene, and each tissue's true mask."""
+    scene = dess_like_scene(anatomy, seed, spacing, wear)
+    sample = scene.sample(scene.grid, tissues)
+    masks = dict(zip(tissues, sample.labels > 0.5, strict=True))
     return Scan(Volume(sample.image.numpy(), scene.grid.affine)), masks
