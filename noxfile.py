@@ -5,6 +5,8 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).parent.resolve()
+BENCHMARKS = ("speed", "kernels", "scaling", "real_scans", "accuracy", "verdict", "slices")
+
 nox.options.sessions = ["tests"]
 
 
@@ -26,10 +28,11 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def benchmark(session: nox.Session) -> None:
-    """Measure accuracy and speed on the public data."""
+    """Run every benchmark, or the one that is named after `--` with its options."""
     install_once(session)
-    for name in session.posargs or ("accuracy", "speed"):
-        session.run("python", "-m", f"tests.benchmarks.{name}")
+    session.install("nnunetv2>=2.8")
+    for name, *options in [session.posargs] if session.posargs else [[name] for name in BENCHMARKS]:
+        session.run("python", "-m", f"tests.benchmarks.{name}", *options)
 
 
 @nox.session(reuse_venv=True)

@@ -7,7 +7,7 @@ pipelines:
     weights:
       package: zoo_plugins.knee
       folder: weights/collab-knee
-      sha256: "bfb3ee23a88c6fcfe008c33ab7dd919ec3b5875a723cdd1f904012e823b104ea"
+      sha256: "38715b071feeb4249079e0b8a95d296f0d7e9d81a3b5e8ef65827b4c971ab503"
     scheme: knee
     grid:
       spacing_mm: [0.7, 0.365, 0.365]

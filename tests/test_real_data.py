@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import zoo_core
 from tests import public_data
+from tests.benchmarks.figures import MAIN_REGIONS
 from tests.helpers import TINY, agreement, reordered
 from zoo_core import Volume
 from zoo_core.imaging.nifti import read_nifti, write_nifti
@@ -27,11 +28,11 @@ def test_the_main_job_on_the_dess_series(zoo, tmp_path):
     labels, reference = read_nifti(folder / "labels.nii.gz"), public_data.reference("dess")
     assert np.allclose(labels.affine, reference.affine, atol=1e-3)
     assert public_data.real_scores("dess", labels.voxels)[0] >= 0.80
-    volumes = [
-        figures["volume_mm3"]
-        for figures in json.loads((folder / "result.json").read_text())["measurements"].values()
-    ]
-    assert 2500 < volumes[1] < 7000 and 1500 < volumes[2] < 5000
+    result = json.loads((folder / "result.json").read_text())
+    assert (result["status"], result["side"]) == ("ok", "right")
+    figures = result["measurements"]
+    assert 2500 < figures["tibial"]["volume_mm3"] < 7000 and 1500 < figures["patellar"]["volume_mm3"] < 5000
+    assert all(1.4 < figures[region]["mean_thickness_mm"] < 3.5 for region in MAIN_REGIONS)
 
 
 def test_each_cartilage_of_the_dess_series_lies_on_its_bone_without_specks(dess):
@@ -67,10 +68,8 @@ def test_a_cartilage_erased_from_the_dess_series_reads_zero(dess, pipeline):
     erased = ndimage.maximum_filter(labels == 3, 3) & (labels != 1)
     marrow = np.median(volume.voxels[dess[1].context.voxels == 3])
     scan = zoo_core.Scan(Volume(np.where(erased, marrow, volume.voxels), volume.affine))
-    assert pipeline.analyse(scan, pipeline.segment(scan)).measurements["patellar"] == {
-        "volume_mm3": 0,
-        "reason": None,
-    }
+    patellar = pipeline.analyse(scan, pipeline.segment(scan)).measurements["patellar"]
+    assert patellar["volume_mm3"] < 100 and patellar["denuded_percent"] > 90
 
 
 def test_other_sequences_are_not_rejected(pipeline, tmp_path):

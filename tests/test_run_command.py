@@ -143,7 +143,8 @@ def test_dicom_seg_of_an_enhanced_file(tmp_path, echoes):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_a_browser_draws_the_report(first_run, tmp_path):
     count = """<script>
-      const painted = c => c.getContext("2d").getImageData(0, 0, 560, 560).data.filter((v, n) => n % 4 > 2 && v)
+      const pixels = c => c.getContext("2d").getImageData(0, 0, 560, 560).data
+      const painted = c => pixels(c).filter((v, n) => n % 4 > 2 && v)
       const counts = () => [...document.querySelectorAll("canvas")].map(c => painted(c).length)
       setTimeout(() => { document.title = "painted " + counts() }, 3000)
     </script>"""

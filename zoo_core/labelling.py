@@ -44,9 +44,8 @@ def structure_labels(probabilities: Probabilities, grid: Grid, config: PipelineC
             part[box.slices][taken[box.slices] & (own > best[box.slices])] = agent.label
             np.maximum(best[box.slices], own, out=best[box.slices])
     for label, box in boxes.items():
-        part[box.slices][
-            specks(part[box.slices] == label, config.placement.min_piece_mm3 / grid.voxel_mm3)
-        ] = 0
+        within = part[box.slices]
+        within[specks(within == label, config.placement.min_piece_mm3 / grid.voxel_mm3)] = 0
     return labels
 
 
@@ -58,9 +57,8 @@ def context_labels(
         near = torch.from_numpy(dilate(mask, coarse.grid.spacing.max(), coarse.grid))
         values = coarse.of(name) * near
         if box := _bounds(values, coarse.grid, grid, 0.5):
-            labels[box.slices][_read(values, coarse.grid, grid.crop(box)) > 0.5] = 1 + config.context.index(
-                name
-            )
+            inside = _read(values, coarse.grid, grid.crop(box)) > 0.5
+            labels[box.slices][inside] = 1 + config.context.index(name)
     return labels
 
 

@@ -137,7 +137,7 @@ def _rows(
 
 
 def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-    row = {}
+    row: dict[str, Any] = {}
     for key in (key for key in after if key != "reason"):
         known = before[key] is not None and after[key] is not None
         row |= {f"{key}_first": before[key], key: after[key]}

@@ -7,19 +7,16 @@ import torch
 
 import zoo_core
 from tests import public_data
+from tests.benchmarks.figures import findings, thickness
 from zoo_core.imaging.resample import resample
 from zoo_plugins.knee.measuring import figures
 
 THICKNESSES = {"sagittal": (1.5, 2, 3, 4.5), "coronal": (2, 3), "axial": (1, 2)}
-REGIONS = ("femoral", "medial_tibial", "lateral_tibial", "patellar")
 
 
 def measured(pipeline, volume):
-    scan = zoo_core.Scan(volume)
-    found = pipeline.analyse(scan, pipeline.segment(scan)).measurements
-    return np.array(
-        [[found[region][key] for region in REGIONS] for key in ("mean_thickness_mm", "volume_mm3")], float
-    )
+    found = findings(pipeline, volume)[1]
+    return np.array([thickness(found), thickness(found, "volume_mm3")])
 
 
 def main():
@@ -32,17 +29,15 @@ def main():
             measured(pipeline, scan.volume),
         )
         for axis, (plane, thicknesses) in enumerate(THICKNESSES.items()):
-            for thickness in thicknesses:
-                thick = grid.respaced(np.where(np.arange(3) == axis, thickness, grid.spacing))
+            for step in thicknesses:
+                thick = grid.respaced(np.where(np.arange(3) == axis, step, grid.spacing))
                 volume = zoo_core.Volume(resample(image, grid, thick).numpy(), thick.affine)
-                errors[plane, thickness].append(100 * abs(measured(pipeline, volume) / thin - 1))
+                errors[plane, step].append(100 * abs(measured(pipeline, volume) / thin - 1))
     print("Change in %, as the mean over the knees, of the region in which that is greatest")
-    for (plane, thickness), table in errors.items():
+    for (plane, step), table in errors.items():
         height, volume = np.nanmean(table, axis=0).max(axis=1)
         rejected = int(np.isnan(table).all(axis=(1, 2)).sum())
-        print(
-            f"{plane:9} {thickness:3} mm: thickness {height:4.1f}, volume {volume:4.1f}; {rejected} rejected"
-        )
+        print(f"{plane:9} {step:3} mm: thickness {height:4.1f}, volume {volume:4.1f}; {rejected} rejected")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import zoo_core
 from tests import public_data
+from tests.benchmarks.figures import findings
 from tests.helpers import scores
 
 SPACING = (1.0, 0.5, 0.5)
@@ -32,12 +33,11 @@ STEPS = {noisy: (0.3, 0.6, 0.9, 1.3), blurred: (1, 1.7, 2.5), moved: (1, 2.5, 6)
 
 
 def judge(pipeline, title, image, affine, truth):
-    scan = zoo_core.Scan(zoo_core.Volume(image.astype(np.float32), affine))
-    segmentation = pipeline.segment(scan)
-    findings, dice = pipeline.analyse(scan, segmentation), np.mean(scores(segmentation.labels.voxels, truth))
-    figures = " ".join(f"{value:.3f}" for value in findings.quality.values())
-    print(f"{title:28} Dice {dice:.2f} | {figures} | {findings.rejection or 'ok'}", flush=True)
-    return dice, bool(findings.rejection)
+    segmentation, found = findings(pipeline, zoo_core.Volume(image.astype(np.float32), affine))
+    dice = np.mean(scores(segmentation.labels.voxels, truth))
+    figures = " ".join(f"{value:.3f}" for value in found.quality.values())
+    print(f"{title:28} Dice {dice:.2f} | {figures} | {found.rejection or 'ok'}", flush=True)
+    return dice, bool(found.rejection)
 
 
 def main():

@@ -68,6 +68,10 @@ def work_off_at(address: str, job: Job, tasks: Iterable[Task]) -> Generator[Resu
         raise ZooError(f"no Dask scheduler answers at {address} ({one_line(error)})") from None
     running: dict[Any, Source] = {}
 
+    def is_full() -> bool:
+        queued = len(running)
+        return queued > _LEAST_QUEUED and queued > _QUEUED_PER_THREAD * sum(client.nthreads().values())
+
     def next_results() -> list[Result]:
         future = next(finishing)
         source = running.pop(future)
@@ -88,9 +92,7 @@ def work_off_at(address: str, job: Job, tasks: Iterable[Task]) -> Generator[Resu
             future = client.submit(_on_worker, order, *task, pure=False)
             running[future] = task[0]
             finishing.add(future)
-            while len(running) > _LEAST_QUEUED and len(running) > _QUEUED_PER_THREAD * sum(
-                client.nthreads().values()
-            ):
+            while is_full():
                 yield from next_results()
         while running:
             yield from next_results()

@@ -71,7 +71,7 @@ class Job:
 
     def begun(self, case: str, source: Source | None = None, **more: Any) -> Work:
         facts = {"input": source.named, "columns": source.columns} if source else {"input": None}
-        provenance = self.provenance | {"seconds": {}}
+        provenance: dict[str, Any] = self.provenance | {"seconds": {}}
         return Work(
             Result(case=case, status="ok", recipe=self.recipe, provenance=provenance, **facts, **more)
         )
@@ -115,7 +115,8 @@ class Job:
                 findings = self.pipeline.analyse(work.scan, work.segmentation)
                 work.timed("analyse", start)
                 result = _completed(work.result, work.scan, work.segmentation, findings)
-                codes = self.pipeline.config.analysis and self.pipeline.config.analysis.plugin.dicom_codes
+                analysis = self.pipeline.config.analysis
+                codes = analysis.plugin.dicom_codes if analysis else None
                 write_case(folder, result, work.scan, work.segmentation, findings, self.wishes, codes)
                 return result
             except OutputError:

@@ -119,10 +119,8 @@ def run_example(
     job = Job(pipeline, Path(output), Wishes.of(exports, "all"))
     require_writable(job.output)
     progress("No input given: rendering the built-in synthetic phantom")
-    start, work = (
-        time.perf_counter(),
-        job.begun(EXAMPLE, notes=["This is a synthetic phantom, not a real scan."]),
-    )
+    start = time.perf_counter()
+    work = job.begun(EXAMPLE, notes=["This is a synthetic phantom, not a real scan."])
     scan, truth = pipeline.config.example.plugin.example()
     work.timed("read", start)
     progress("Segmenting it")

@@ -15,7 +15,7 @@ def places_under(
 
     `is_ours` is given the names in each folder, and says whether to pass it over.
     """
-    files, folders = [], []
+    files, folders = list[Path](), list[Path]()
     for path, is_folder in _walk(root, is_ours, frozenset()):
         (folders if is_folder else files).append(path)
     groups = [[folder] for folder in folders]

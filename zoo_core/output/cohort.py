@@ -65,10 +65,8 @@ def write_cohort(output: Path) -> None:
     with writing_to(output), tempfile.TemporaryFile("w+", encoding="ascii", dir=output) as spool:
         for result in results_in(output):
             figures = figures_of(result)
-            carried, measured = (
-                carried | result.columns,
-                measured if figures.keys() <= measured.keys() else measured | figures,
-            )
+            carried |= result.columns
+            measured |= figures
             print(json.dumps([_row(result, figures), result.columns]), file=spool)
             page.add(result)
         ours = {*_FIRST_COLUMNS, *_FACTS, *measured}

@@ -67,9 +67,8 @@ def report_page(result: Result, image: Volume | None, labels: Volume, findings: 
                 table(figure_table(result.measurements, finer, findings.headings)),
             )
         )
-    made = f"Model-labelled by {result.provenance['pipeline']}" + ", then edited" * bool(
-        result.corrected_sha256
-    )
+    edited = ", then edited" if result.corrected_sha256 else ""
+    made = f"Model-labelled by {result.provenance['pipeline']}{edited}"
     body += [
         tag("p", f"{made}. For research only; not a medical device.", class_="facts"),
         tag("script", Markup(json.dumps(data).replace("<", "\\u003c")), id="data", type="application/json"),

@@ -46,9 +46,8 @@ class Arms:
         self.requests = {arm: self._request(arm, {}) for arm in self.pipelines}
         if any(request.config.training.minutes for request in self.requests.values()):
             raise UsageError("the arms must take equal steps; set each stage's steps, not training.minutes")
-        for (
-            arm
-        ) in comparison.rivals:  # so that a missing package shows now, not after the others have trained
+        # A missing package must show now, not after the others have trained.
+        for arm in comparison.rivals:
             Networks(self.requests[arm].config)
 
     def known(self, names: Iterable[str]) -> None:

@@ -218,7 +218,7 @@ class SharedStage(_Supervised):
 
 
 class AgentStage(_Supervised):
-    """Each agent alone on its own structure: the paper's P1."""
+    """Each agent alone on its own structure."""
 
     name = "agents"
     needs = ("shared",)

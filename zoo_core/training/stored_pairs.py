@@ -84,9 +84,8 @@ def _key(item: Item) -> str:
     paths = [path.resolve() for path in (item.image, item.labels) if path and path.exists()]
     files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
     states = [(os.fsencode(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(ascii((states, item.name, item.scheme, item.split == "test")).encode()).hexdigest()[
-        :24
-    ]
+    facts = (states, item.name, item.scheme, item.split == "test")
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
 
 
 def _write(item: Item, folder: Path) -> None:

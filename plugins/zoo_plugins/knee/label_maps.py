@@ -71,9 +71,8 @@ def _fields(item: Item) -> np.ndarray:
     share = {name: _shares(mask, labels.grid, grid) for name, mask in item.masks(labels).items()}
     volumes = {name: float(part.sum()) * grid.voxel_mm3 for name, part in share.items()}
     check_tissues(volumes, f"the scheme {item.scheme.name}")
-    if missing := [name for name in BONES if not volumes.get(name)] + [
-        c for c in CARTILAGES if c not in share
-    ]:
+    missing = [name for name in BONES if not volumes.get(name)] + [c for c in CARTILAGES if c not in share]
+    if missing:
         raise InputError(
             f"it has no {missing[0]}, but an image is rendered only from all bones and cartilages"
         )

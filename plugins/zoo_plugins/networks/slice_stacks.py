@@ -17,7 +17,7 @@ from zoo_plugins.networks.blocks import Head, Pointwise, Residual, Stem, cropped
 _GREY, _CONTRAST = 0.4, 3.0  # take our images near to the mean 0 and variance 1 of a pretrained encoder's
 
 
-def _create(options: Timm, channels: int, pretrained: bool, **more: Any) -> nn.Module:
+def _create(options: Timm, channels: int, pretrained: bool, **more: Any) -> Any:
     import timm
 
     if not timm.is_model(options.encoder):
@@ -40,12 +40,12 @@ class SliceEncoder(nn.Module):
 
     def __init__(self, options: Timm, channels: int, pretrained: bool) -> None:
         super().__init__()
-        probe: Any = _create(options, channels, False)
+        probe = _create(options, channels, False)
         # Of several maps with one stride, as a transformer's are, the last.
         by_stride = {stride: index for index, stride in enumerate(probe.feature_info.reduction())}
         self.strides = sorted(s for s in by_stride if s <= max(options.max_stride, min(by_stride)))
         indices = [probe.feature_info.out_indices[by_stride[stride]] for stride in self.strides]
-        self.model: Any = _create(options, channels, pretrained, out_indices=indices)
+        self.model = _create(options, channels, pretrained, out_indices=indices)
         self.channels: list[int] = self.model.feature_info.channels()
         self._channels_last = "NHWC" in str(getattr(self.model, "output_fmt", ""))
         fixed = probe.pretrained_cfg.get("fixed_input_size")
@@ -58,7 +58,7 @@ class SliceEncoder(nn.Module):
             size = self.tile or (2 * self.strides[-1],) * 2
             maps = self.model.eval()(torch.zeros(1, channels, *size))
             parameters = list(self.model.parameters())
-            used = torch.autograd.grad(sum(part.sum() for part in maps), parameters, allow_unused=True)
+            used = torch.autograd.grad([part.sum() for part in maps], parameters, allow_unused=True)
         for parameter, gradient in zip(parameters, used, strict=True):
             parameter.requires_grad_(gradient is not None)
         self.model.train()

@@ -60,7 +60,7 @@ def read_frames(file: File) -> list[Frame]:
     """None for an object that is no scan, such as a report, a screenshot or a segmentation."""
     try:
         with file.open("rb") as stream:
-            header = pydicom.dcmread(stream, stop_before_pixels=True)  # type: ignore[arg-type]
+            header = pydicom.dcmread(stream, stop_before_pixels=True)
         kind = getattr(header.file_meta.get("MediaStorageSOPClassUID"), "name", "")
         if "Segmentation" in kind or (
             kind and not _SCANNED.search(kind) and "ImagePositionPatient" not in header
@@ -145,7 +145,7 @@ def _decode(frame: Frame) -> np.ndarray:
         raise InputError(f"{frame.file.name} claims more than the limit of {MAX_VOXELS:,} voxels")
     try:
         with frame.file.open("rb") as stream:
-            return pixel_array(pydicom.dcmread(stream))  # type: ignore[arg-type]
+            return pixel_array(pydicom.dcmread(stream))
     except Exception as error:  # each decoder has errors of its own
         cause = one_line(error)[:200]
         raise InputError(f"{frame.file.name} is truncated or cannot be decoded ({cause})") from error

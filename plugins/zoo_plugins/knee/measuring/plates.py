@@ -11,9 +11,7 @@ from zoo_core.imaging.structures import Mask
 from zoo_plugins.knee.measuring.surfaces import bone_surface, middle_surface
 
 _STEP_MM = 0.25
-_GAP_MM = (
-    2.0  # a plate may begin this far from the surface, on either side, since bones are labelled coarsely
-)
+_GAP_MM = 2.0  # a plate may begin this far to either side of its bone's coarse surface
 _REACH_MM = 8.0
 _EMPTY = 0.05
 _COVERED = 0.45
@@ -41,8 +39,8 @@ class Plate:
 
 
 def find_plate(name: str, cartilage: Mask | None, bone: Mask | None) -> Plate | None:
-    on_bone = bone and bone_surface(bone)
-    surface = on_bone or (cartilage and middle_surface(cartilage, name))
+    on_bone = bone_surface(bone) if bone else None
+    surface = on_bone or (middle_surface(cartilage, name) if cartilage else None)
     if surface is None:
         return None
     normals = surface.normals(rounds=4)
