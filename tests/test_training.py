@@ -11,6 +11,7 @@ from tests.helpers import SMALL_GRID, TINY, as_arguments, config_of, hashes
 from zoo_core import UsageError, ZooError
 from zoo_core.evaluation.metrics import dice
 from zoo_core.training import stages
+from zoo_core.training.precision import learning_in
 
 FROM_FILES = {key: value for key, value in TINY.items() if key != "training.data"}
 
@@ -91,6 +92,19 @@ def test_mixed_precision_reaches_the_networks_and_not_the_weights(tmp_path, monk
     zoo_core.train("collab-knee", None, tmp_path, TINY | {"training.precision": "bfloat16"}, ["shared"])
     weights = torch.load(tmp_path / "checkpoints" / "shared.pt")["networks"]
     assert types == {torch.bfloat16} and {w.dtype for w in weights.values()} == {torch.float32, torch.int64}
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_thin_input_gives_the_gradient_of_float32(depth):
+    torch.manual_seed(0)
+    layer, image = torch.nn.Conv3d(16, 16, 3, padding=1), torch.randn(2, 16, depth, 6, 6)
+
+    def gradient(dtype):
+        with learning_in(image.device, dtype):
+            return torch.autograd.grad(layer(image).float().square().sum(), layer.weight)[0]
+
+    exact = gradient(torch.float32)
+    assert (gradient(torch.bfloat16) - exact).abs().max() < 0.03 * exact.abs().max()
 
 
 def test_the_localizer_alone_learns_to_find_the_bones(tmp_path, phantom):

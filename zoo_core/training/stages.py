@@ -14,11 +14,12 @@ from zoo_core.config import PipelineConfig
 from zoo_core.interfaces import Dataset
 from zoo_core.networks import Networks, build_backbone, share_out
 from zoo_core.preprocessing import normalise
-from zoo_core.runtime import autocast, channels_last, has_bfloat16
+from zoo_core.runtime import channels_last, has_bfloat16
 from zoo_core.training.loader import Loader
 from zoo_core.training.losses import agent_loss, localizer_loss
 from zoo_core.training.optimizers import Moment, Solver
 from zoo_core.training.patches import Batch, Batches, Patches
+from zoo_core.training.precision import learning_in
 from zoo_core.training.team import Team
 from zoo_core.values import Sample
 
@@ -97,7 +98,7 @@ class Stage(ABC):
 
     def predict(self, network: nn.Module, *inputs: Tensor) -> Tensor:
         """In mixed precision, but the result is float32, and so are the losses."""
-        with autocast(self.team.device, self._dtype):
+        with learning_in(self.team.device, self._dtype):
             return network(*inputs).float()
 
     @abstractmethod

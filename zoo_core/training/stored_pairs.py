@@ -101,7 +101,7 @@ def _write(item: Item, folder: Path) -> None:
     image = as_image(volume.voxels)
     dark, bright = levels(image)
     image = image.sub_(dark).div_(bright - dark).clamp_(0, _BRIGHTEST)
-    pixels = image.half().numpy()
+    pixels = image.half().contiguous().numpy()
     points, volumes, extents, coarse = {}, {}, {}, [resample(image, grid, _coarse(grid))]
     for name, box in ((name, box) for name, box in boxes.items() if box):
         mask = numbered[box.slices] == numbers[name]
