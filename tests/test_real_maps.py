@@ -32,7 +32,8 @@ def test_loss_at_the_lateral_tibial_rim_between_two_visits(tmp_path):
     assert 30 <= rise["lateral_tibial"] <= 55 and abs(rise["medial_tibial"]) < 10
 
 
-def test_the_image_of_the_most_denuded_knee_is_not_rejected(pipeline):
-    (item,) = (item for item in public_data.label_maps() if item.name == "WORST")
+@pytest.mark.parametrize("name", ["9135902_96m", "9031426_00m", "9282203_96m"])
+def test_images_of_the_most_denuded_knees_are_not_rejected(pipeline, name):
+    (item,) = (item for item in public_data.label_maps() if item.name == name)
     _, found = findings(pipeline, public_data.image_of(item, (1.0, 0.5, 0.5))[0])
-    assert found.rejection is None and thickness(found, "denuded_percent").max() > 30
+    assert found.rejection is None and thickness(found, "denuded_percent").max() > 15

@@ -70,7 +70,7 @@ class Source:
     @classmethod
     def read(cls, path: Path, title: str) -> "Source":
         try:
-            return cls(title, path, validate(_File, parse_yaml(path.read_bytes(), title), title))
+            return cls(title, path, validate(_File, parse_yaml(path.read_bytes(), title) or {}, title))
         except OSError as error:
             raise UsageError(f"{title}: {error.strerror}") from None
 

@@ -99,7 +99,9 @@ def _listed(table: Path) -> Iterator[Source]:
         rows = read_table(table, _IMAGE)
     except InputError as error:
         raise UsageError(str(error)) from None
-    if empty := [row.where for row in rows if not row["image"]] if rows else [f"{table} lists no scans:"]:
+    if not rows:
+        raise UsageError(f"{table} lists no scans")
+    if empty := [row.where for row in rows if not row["image"]]:
         raise UsageError(f"{empty[0]} names no image")
     for row in rows:
         columns = {heading: cell for heading, cell in row.cells.items() if heading != "image"}
