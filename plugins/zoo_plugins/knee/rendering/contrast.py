@@ -26,7 +26,7 @@ FAMILIES: dict[str, tuple[float, list[tuple[float, float]]]] = {
     "dess": (0.36, [(.08, .4), (.02, .25), (.5, 1), (1.15, 2), (.2, .8), (.1, .55), (.3, .8), (0, .5)]),
     # fat-suppressed proton-density and T2-weighted spin echo
     "fat-suppressed": (
-        0.32, [(.2, 1), (.12, .85), (.4, 1.1), (1.4, 3.2), (.03, .35), (.03, .3), (.3, 1.2), (.25, .85)]
+        0.32, [(.2, .9), (.15, .75), (.35, 1), (1.6, 3.2), (.03, .35), (.03, .3), (.3, 1.2), (.15, .75)]
     ),
     # fat-suppressed spoiled gradient echo, with dark fluid
     "spoiled": (

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,7 +49,9 @@ def bone_signal(
     shaft = ((c.z - 10).abs() - 42).clamp(0, 40) * c.between(0.04, 0.12)
     cortex = c.between(0.15, 0.9) + 0.12 * patches + shaft + c.between(0, 0.3) * covered
     # Fat lies shifted along the read-out: the dark line is thick on one side, and overlaid on the other.
-    axis, shift = int(c.rng.integers(1, 3)), c.between(-1, 1) * (1.4 if signal.marrow > 1 else 0.4)
+    # What suppression leaves of it in a spin echo is shifted as far as unsuppressed fat.
+    most = float(np.interp(signal.marrow, (0.25, 0.35), (0.4, 1.4)))
+    axis, shift = int(c.rng.integers(1, 3)), c.between(-1, 1) * most
     inner, solid = c.inside(bone + cortex + shift * c.slope(bone, axis)), c.inside(bone)
     share = torch.minimum(inner, solid) / solid.clamp(min=1e-3)
     spill = (inner - solid).relu_() * marrow

@@ -16,11 +16,11 @@ def random_wear(c: Canvas, thickness: Tensor) -> tuple[Tensor, Tensor]:
 
     Without these, networks learn to paint cartilage wherever a knee usually has it.
     """
-    factor = (c.between(0.9, 1.25) + c.between(0, 0.12) * c.noise(12)).clamp_(0.4, 1.3)
+    factor = (c.between(0.75, 1.25) + c.between(0, 0.12) * c.noise(12)).clamp_(0.4, 1.3)
     bare = ((c.noise(c.between(15, 30)) - c.between(-0.3, 0.8)) * c.between(1.5, 5)).clamp_(0, 1)
     states = (factor, factor * (1 - bare), torch.zeros_like(factor))
     factors = torch.stack([states[state] for state in c.rng.choice(3, size=3, p=(0.84, 0.09, 0.07))])
-    thinned = (thickness * factors - c.sometimes(0.25, 0, 0.5)).relu_()
-    size = c.between(3, 8)
-    defects = c.inside((c.between(1.2, 2.0) - c.noise(size)) * size / 2, c.between(0, 1.2))
-    return thinned, defects * min(1.0, c.sometimes(0.4, 0.4, 2.2))
+    thinned = (thickness * factors - c.sometimes(0.35, 0, 0.6)).relu_()
+    size = c.between(3, 7)
+    defects = c.inside((c.between(0.9, 1.9) - c.noise(size)) * size / 2, c.between(0, 1.2))
+    return thinned, defects * min(1.0, c.sometimes(0.6, 0.5, 3))
