@@ -7,7 +7,7 @@ pipelines:
     weights:
       package: zoo_plugins.knee
       folder: weights/collab-knee
-      sha256: "38715b071feeb4249079e0b8a95d296f0d7e9d81a3b5e8ef65827b4c971ab503"
+      sha256: "aea14633f61bcd29ff25498375bc762e4cd27ec21bedb4a0d379f6bc21bf5d47"
     scheme: knee
     grid:
       spacing_mm: [0.7, 0.365, 0.365]
@@ -103,11 +103,19 @@ pipelines:
   solo-knee:
     extends: collab-knee
     description: The three agents without joint learning (the paper's P1)
+    weights:
+      package: zoo_plugins.knee
+      folder: weights/solo-knee
+      sha256: "58a966b1e8a82839f9801a69c739cb9c3f58501762fecad46f3bd0270273b04a"
     discriminator: null
 
   coarse-knee:
     extends: solo-knee
     description: The localizer alone (the paper's C0)
+    weights:
+      package: zoo_plugins.knee
+      folder: weights/coarse-knee
+      sha256: "a24eca917fbb1f316f89e40e2cb91e468e1c5232a32f7bbb99ab10c06deb41e8"
     backbone: null
     skip: null
     fuser: null
@@ -115,6 +123,10 @@ pipelines:
   denseaspp-d1-knee:
     extends: collab-knee
     description: DenseASPP at both down-sampled levels of the agents (the paper's D1)
+    weights:
+      package: zoo_plugins.knee
+      folder: weights/denseaspp-d1-knee
+      sha256: "37bcbe329934cfd3371e8d3db5558c581331a3d2bd6801278d8e75764bbc4362"
     backbone:
       name: denseaspp
       options: {variant: d1, stem_stride: [1, 2, 2], activation: relu}
@@ -122,6 +134,10 @@ pipelines:
   denseaspp-d2-knee:
     extends: denseaspp-d1-knee
     description: DenseASPP at the deepest level of the agents (the paper's D2)
+    weights:
+      package: zoo_plugins.knee
+      folder: weights/denseaspp-d2-knee
+      sha256: "7c01401254da7ae04fd833b833950cadf4b48c162409cad30000724f8b1d4af7"
     backbone: {options: {variant: d2}}
 
   timm-knee:

@@ -25,7 +25,7 @@ class Acquisition:
 
 def draw_acquisition(rng: np.random.Generator) -> Acquisition:
     spacing = np.full(3, rng.uniform(0.3, 0.45) if rng.random() < 0.7 else rng.uniform(0.45, 0.8))
-    low, high = ((0.5, 0.8), (0.8, 2.0), (2.0, 4.8))[rng.choice(3, p=[0.35, 0.37, 0.28])]
+    low, high = ((0.5, 0.8), (0.8, 2.0), (2.0, 4.8))[rng.choice(3, p=[0.5, 0.27, 0.23])]
     spacing[rng.choice(3, p=[0.82, 0.11, 0.07])] = rng.uniform(low, high)
     return Acquisition(
         spacing_mm=tuple(spacing),
