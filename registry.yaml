@@ -7,7 +7,7 @@ pipelines:
     weights:
       package: zoo_plugins.knee
       folder: weights/collab-knee
-      sha256: "aea14633f61bcd29ff25498375bc762e4cd27ec21bedb4a0d379f6bc21bf5d47"
+      sha256: "64f58af5b70f04e5274ee1a4f7c257dcebae1ee3fed5d74f46e798d950793ff0"
     scheme: knee
     grid:
       spacing_mm: [0.7, 0.365, 0.365]

@@ -34,6 +34,8 @@ def main(scan):
     trainer = nnUNetTrainer(
         plans | {"continue_training": False}, "3d_fullres", 0, description, torch.device("cpu")
     )
+    Path(trainer.preprocessed_dataset_folder).mkdir()
+    Path(trainer.preprocessed_dataset_folder, "none.npz").touch()  # it asks what format the data has
     trainer.initialize()
     trainer.inference_allowed_mirroring_axes = ()
     trainer.save_checkpoint(os.path.join(trainer.output_folder, "checkpoint_final.pth"))
