@@ -11,7 +11,7 @@ from tests.benchmarks.figures import findings, thickness
 from zoo_core.imaging.resample import resample
 from zoo_plugins.knee.measuring import figures
 
-THICKNESSES = {"sagittal": (1.5, 2, 3, 4.5), "coronal": (2, 3), "axial": (1, 2)}
+THICKNESSES = {"sagittal": (1.5, 2, 3, 4.5), "coronal": (1, 1.5, 2, 3), "axial": (0.6, 0.8, 1, 2)}
 
 
 def measured(pipeline, volume):

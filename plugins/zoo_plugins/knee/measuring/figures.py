@@ -24,7 +24,7 @@ FIGURES = {
 }
 """Each one's heading, and its decimals."""
 
-THICKEST_SLICES_MM = (2.0, 2.0, 1.0)
+THICKEST_SLICES_MM = (2.0, 1.5, 0.8)
 """Sagittal, coronal and axial."""
 _MOST_CUT_MM2 = 10.0
 _THICKEST_SHARE = 0.01
