@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from tests import public_data
@@ -13,7 +14,10 @@ from zoo_core.imaging.resample import resample
 
 
 def main(folder):
-    volume = public_data.image_of(public_data.label_maps("val")[0])[0].volume
+    item = public_data.label_maps("val")[0]
+    labels, volume = item.read()[1], public_data.image_of(item)[0].volume
+    save(folder / "labels.nii.gz", labels)
+    save(folder / "shifted.nii.gz", Volume(np.roll(labels.voxels, 1, (0, 1, 2)), labels.affine))
     image, finer = (
         torch.from_numpy(volume.voxels * 300),
         volume.grid.respaced(volume.grid.spacing / 10 ** (1 / 3)),

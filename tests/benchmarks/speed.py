@@ -46,7 +46,8 @@ def other_commands(folder, data):
     measure("zoo measure, one map", *ZOO, "measure", first, *scheme)
     measure("zoo measure, 20 maps", *ZOO, "measure", *sorted(maps.glob("*.gz"))[:20], *scheme, repeats=1)
     measure("zoo change, two visits", *ZOO, "change", folder / "visits.csv", *scheme)
-    measure("zoo evaluate, two maps", *ZOO, "evaluate", first, later, *scheme, "--reference-scheme", "oai-uq")
+    pair = (folder / "shifted.nii.gz", folder / "labels.nii.gz")
+    measure("zoo evaluate, two maps", *ZOO, "evaluate", *pair, *scheme, "--reference-scheme", "oai-uq")
     measure("zoo check attention-vnet", *ZOO, "check", "attention-vnet", repeats=1)
     for command, *arguments in (("new", "backbone", "my-net"), ("pull", "collab-knee")):
         measure(f"zoo {command}", *ZOO, command, *arguments, "--output", folder / "new", fresh=folder / "new")
