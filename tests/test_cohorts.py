@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -268,6 +269,7 @@ def test_the_bookkeeping_of_a_rerun_grows_no_faster_than_the_cohort(weights, tmp
     assert many - some < 4.1 * (some - few)
 
 
+@mock.patch.dict(os.environ)  # Dask sets OMP_NUM_THREADS, which later tests' processes would inherit
 def test_a_dask_worker_killed_midway_changes_no_result(zoo, weights, run, tmp_path):
     import distributed
 
