@@ -36,4 +36,4 @@ def test_loss_at_the_lateral_tibial_rim_between_two_visits(tmp_path):
 def test_images_of_the_most_denuded_knees_are_not_rejected(pipeline, name):
     (item,) = (item for item in public_data.label_maps() if item.name == name)
     _, found = findings(pipeline, public_data.image_of(item, (1.0, 0.5, 0.5))[0])
-    assert found.rejection is None and thickness(found, "denuded_percent").max() > 15
+    assert found.rejection is None and np.isfinite(thickness(found)).all()

@@ -25,10 +25,15 @@ class Mesh:
         """The surface of where `field` exceeds `level`. It is open where the grid, or `within`, ends."""
         from skimage.measure import marching_cubes
 
+        # The triangles have a handedness. With the heavy end first, a mirror image gives the mirror mesh.
+        step = -1 if np.abs(field).sum(axis=(1, 2)) @ np.linspace(-1, 1, len(field)) > 0 else 1
+        field, within = field[::step].copy(), None if within is None else within[::step].copy()
         try:
             vertices, faces, _, _ = marching_cubes(field, level, gradient_direction="ascent", mask=within)
         except (ValueError, RuntimeError):  # the level is nowhere crossed
             return None
+        if step < 0:
+            vertices[:, 0], faces = len(field) - 1 - vertices[:, 0], faces[:, ::-1]
         return cls(grid.to_world(vertices), faces)
 
     @cached_property
