@@ -24,5 +24,5 @@ def analyse(scan: Scan, segmentation: Segmentation) -> Findings:
         found,
         label_maps={"bones": segmentation.context} if segmentation.context_names else {},
         quality=quality | found.quality,
-        doubts=found.doubts + (() if found.rejection else plausibility.doubts(quality, knee)),
+        doubts=found.doubts + (() if found.rejection else plausibility.doubts(quality)),
     )

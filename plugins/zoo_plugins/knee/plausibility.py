@@ -16,13 +16,14 @@ _LEAST_GREY_VALUES = 50
 _LEAST_ORIENTATION_MARGIN = -0.01
 _LEAST_SHARE_IN_ONE_PIECE = 0.75
 _TIBIA_WIDTH_MM = (55, 105)
-_THICK_SLICES_DISAGREE = 0.025  # by about this much more, however good the image is
+# Severe disease lowers the first of these, and thick slices lower both. In thin ones, a bad image does.
+_NOT_BOTH_BELOW = {"agreement": 0.91, "agent_confidence": 0.80}
 
 # figure: the value below which a case is doubtful, that below which it is rejected, and what a low one means
 _LIMITS = {
     "localizer_confidence": (0.88, 0.86, "the bones are unclear: it may be no knee, or have the wrong axes"),
     "agent_confidence": (0.78, 0.72, "the cartilage is unclear: the image may be too noisy or blurred"),
-    "agreement": (0.92, 0.90, "the localizer and the agents disagree on where the cartilage is"),
+    "agreement": (0.91, 0.88, "the localizer and the agents disagree on where the cartilage is"),
 }
 
 
@@ -39,14 +40,12 @@ def quality(segmentation: Segmentation) -> dict[str, float]:
     return figures
 
 
-def _below(figures: Mapping[str, float], column: int, knee: Knee) -> list[str]:
-    if too_coarse(knee.structures.grid):
-        figures = {**figures, "agreement": figures.get("agreement", 1) + _THICK_SLICES_DISAGREE}
+def _below(figures: Mapping[str, float], column: int) -> list[str]:
     return [limits[2] for key, limits in _LIMITS.items() if figures.get(key, 1) < limits[:2][column]]
 
 
-def doubts(figures: Mapping[str, float], knee: Knee) -> tuple[str, ...]:
-    return tuple(f"nearly rejected, because {reason}" for reason in _below(figures, 0, knee))
+def doubts(figures: Mapping[str, float]) -> tuple[str, ...]:
+    return tuple(f"nearly rejected, because {reason}" for reason in _below(figures, 0))
 
 
 def objection(scan: Scan, segmentation: Segmentation, figures: Mapping[str, float], knee: Knee) -> str | None:
@@ -54,7 +53,7 @@ def objection(scan: Scan, segmentation: Segmentation, figures: Mapping[str, floa
         return f"it has fewer than {_LEAST_GREY_VALUES} grey values: it looks like a label map, not an image"
     if all(structure.view == "outside" for structure in segmentation.structures.values()):
         return "no knee joint was found"
-    low = _below(figures, 1, knee)
+    low = _below(figures, 1)
     if low and figures.get("localizer_confidence", 1) < _LIMITS["localizer_confidence"][1]:
         return low[0]
     if segmentation.orientation_margin < _LEAST_ORIENTATION_MARGIN:
@@ -63,6 +62,9 @@ def objection(scan: Scan, segmentation: Segmentation, figures: Mapping[str, floa
         return reason
     if low:
         return low[0]
+    both_low = all(figures.get(key, 1) < limit for key, limit in _NOT_BOTH_BELOW.items())
+    if both_low and not too_coarse(knee.structures.grid):
+        return _LIMITS["agent_confidence"][2]
     whole = [name for name, structure in segmentation.structures.items() if structure.view == "whole"]
     if not knee.fits and {"femoral", "tibial"} & set(whole):
         return (
