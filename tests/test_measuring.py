@@ -66,7 +66,8 @@ def test_without_a_bone_there_is_thickness_but_no_subchondral_area(thickness, ti
 
 @pytest.fixture(scope="module")
 def labels():
-    return knee(0, FINE)[1]
+    made = knee(0, FINE)[1]
+    return Volume(made.voxels, made.affine.astype(np.float32).astype(float))  # as NIfTI stores it
 
 
 @pytest.fixture(scope="module")
