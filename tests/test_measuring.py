@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import zoo_core
+from tests.benchmarks.figures import MAIN_REGIONS
 from tests.helpers import mirrored, reordered, turned
 from tests.knees import CARTILAGE, OAI_UQ, knee, renumbered, save
 from zoo_core import Volume
@@ -18,7 +19,6 @@ from zoo_plugins.knee.tissues import TISSUES
 
 RADIUS = 20
 GRID = Grid.centred((76, 144, 144), (0.7, 0.365, 0.365), (0.11, 0.07, 0.05))
-MAIN = ("femoral", "tibial", "medial_tibial", "lateral_tibial", "patellar")
 FINE = (1.0, 0.7, 0.7)
 
 
@@ -85,7 +85,7 @@ def test_axis_order_and_mirroring_change_the_side_alone(labels, found):
     for other, side in ((reordered(labels, "ILP"), "right"), (mirrored(labels), "left")):
         again = measure(other)
         assert (found.side, again.side, again.side_source) == ("right", side, "anatomy")
-        for region in MAIN:
+        for region in MAIN_REGIONS:
             expected = found.measurements[region]["mean_thickness_mm"]
             assert again.measurements[region]["mean_thickness_mm"] == pytest.approx(expected, abs=0.01)
 

@@ -69,7 +69,7 @@ def test_a_cartilage_erased_from_the_dess_series_reads_zero(dess, pipeline):
     marrow = np.median(volume.voxels[dess[1].context.voxels == 3])
     scan = zoo_core.Scan(Volume(np.where(erased, marrow, volume.voxels), volume.affine))
     patellar = pipeline.analyse(scan, pipeline.segment(scan)).measurements["patellar"]
-    assert patellar["volume_mm3"] < 100 and patellar["denuded_percent"] > 90
+    assert patellar["volume_mm3"] == 0 and patellar["denuded_percent"] > 90
 
 
 def test_other_sequences_are_not_rejected(pipeline, tmp_path):
