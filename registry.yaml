@@ -3,10 +3,25 @@ version: 1
 
 pipelines:
   collab-knee:
+    extends: compact-knee
+    description: The default. The paper's P2, with deeper agents that know how bright the scan's cartilage is
+    agents:
+      femoral: {further: [femur, fluid]}
+      tibial: {further: [tibia, fluid]}
+      patellar: {further: [patella, fluid]}
+    scaling: anchored
+    placement: {align: [8, 16, 16], localizer_weight: 0}
+    backbone:
+      options: {widths: [16, 32, 64, 96], convolutions: [1, 2, 2]}
+    training:
+      shared: {patch: [32, 96, 96]}
+      agents: {patch: [32, 112, 112]}
+
+  compact-knee:
     description: Three agents trained jointly with a discriminator, sized for a CPU (the paper's P2)
     weights:
       package: zoo_plugins.knee
-      folder: weights/collab-knee
+      folder: weights/compact-knee
       sha256: "64f58af5b70f04e5274ee1a4f7c257dcebae1ee3fed5d74f46e798d950793ff0"
     scheme: knee
     grid:
@@ -101,7 +116,7 @@ pipelines:
         joint: {steps: 0}
 
   solo-knee:
-    extends: collab-knee
+    extends: compact-knee
     description: The three agents without joint learning (the paper's P1)
     weights:
       package: zoo_plugins.knee
@@ -121,7 +136,7 @@ pipelines:
     fuser: null
 
   denseaspp-d1-knee:
-    extends: collab-knee
+    extends: compact-knee
     description: DenseASPP at both down-sampled levels of the agents (the paper's D1)
     weights:
       package: zoo_plugins.knee
@@ -162,7 +177,7 @@ pipelines:
 
   # docs/paper.md says which of these the paper states, and which it leaves open.
   collab-knee-paper:
-    extends: collab-knee
+    extends: compact-knee
     description: P2 with every size, layer and training setting that the paper states; needs a GPU
     grid: {coarse_spacing_mm: [0.7, 0.73, 0.73]}
     placement: {align: [4, 4, 4], trim_mm: null, localizer_weight: 0}
@@ -199,7 +214,7 @@ pipelines:
 
 comparisons:
   paper:
-    arms: {C0: coarse-knee, D1: denseaspp-d1-knee, D2: denseaspp-d2-knee, P1: solo-knee, P2: collab-knee}
+    arms: {C0: coarse-knee, D1: denseaspp-d1-knee, D2: denseaspp-d2-knee, P1: solo-knee, P2: compact-knee}
     rivals: {SegResNet: segresnet-knee}
     baseline: P2
     set: {training.data.options.test_share: 0.2}

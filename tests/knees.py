@@ -12,7 +12,7 @@ from tests.helpers import reordered, write_dicom
 from zoo_core import Volume
 from zoo_core.imaging.nifti import write_nifti
 from zoo_plugins.knee.phantom import phantom_anatomy
-from zoo_plugins.knee.rendering.scene import dess_like_scene
+from zoo_plugins.knee.rendering.fixed import dess_like_scene
 from zoo_plugins.knee.tissues import TISSUES
 
 

@@ -18,7 +18,7 @@ from zoo_core.errors import BadCases
 from zoo_core.evaluation.metrics import dice
 from zoo_core.imaging.geometry import Box
 from zoo_plugins.knee.data import KneeData
-from zoo_plugins.knee.rendering.scene import dess_like_scan
+from zoo_plugins.knee.rendering.fixed import dess_like_scan
 from zoo_plugins.knee.tissues import TISSUES, tissue_named
 
 

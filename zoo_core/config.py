@@ -56,6 +56,7 @@ class Agent(Settings):
     roi: Size
     lies_on: Name | None = None
     faces: Name | None = None
+    further: tuple[Name, ...] = ()
 
 
 class Placement(Settings):
@@ -96,6 +97,7 @@ class Stage(Settings):
 
 class PatchStage(Stage):
     replayed: NonNegativeInt = 0
+    replay_pool: PositiveInt | None = None
 
     @model_validator(mode="after")
     def _some_are_fresh(self) -> Self:
@@ -138,6 +140,7 @@ class PipelineConfig(Settings):
     agents: Annotated[dict[Name, Agent], Field(min_length=1)]
     context: tuple[Name, ...] = ()
     placement: Placement = Field(default_factory=Placement)
+    scaling: Literal["percentiles", "anchored"] = "percentiles"
     localizer: Localizer
     backbone: Backbone | None = None
     skip: Skip | None = None
@@ -151,6 +154,16 @@ class PipelineConfig(Settings):
     def structures(self) -> tuple[str, ...]:
         """The localizer's classes after the background."""
         return (*self.agents, *self.context)
+
+    def outputs_of(self, agent: str) -> tuple[str, ...]:
+        """The structures that an agent labels, its own first."""
+        return (agent, *self.agents[agent].further)
+
+    @property
+    def fine_structures(self) -> tuple[str, ...]:
+        """All that any agent labels, the agents' own first."""
+        further = (name for agent in self.agents.values() for name in agent.further)
+        return (*self.agents, *dict.fromkeys(further))
 
     @property
     def dataset(self) -> interfaces.DatasetPlugin:
@@ -173,6 +186,8 @@ class PipelineConfig(Settings):
                 if anchor not in (None, *self.context):
                     choices = ", ".join(self.context)
                     raise ValueError(f"agents.{name}.{key}: {anchor!r} is unknown; choose from: {choices}")
+            if len({*self.agents, *agent.further}) < len(self.agents) + len(agent.further):
+                raise ValueError(f"agents.{name}.further: a name stands twice, or is that of an agent")
         if self.backbone and not (self.skip and self.fuser):
             raise ValueError("backbone: agents need a skip and a fuser as well")
         return self

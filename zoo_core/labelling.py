@@ -1,15 +1,17 @@
 """From probabilities to label maps on the scan's grid."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from zoo_core.agents import Refinement
 from zoo_core.config import PipelineConfig
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.masks import area_on_border_mm2, dilate, specks
 from zoo_core.imaging.resample import resample
+from zoo_core.imaging.structures import FULL_SHARE
 from zoo_core.placement import Roi
 from zoo_core.values import Probabilities, Structure, View
 
@@ -26,15 +28,19 @@ def _read(values: Tensor, source: Grid, target: Grid) -> np.ndarray:
     return resample(padded, source.crop(source.box.grow(1)), target).numpy()
 
 
-def structure_labels(probabilities: Probabilities, grid: Grid, config: PipelineConfig) -> np.ndarray:
-    """The likeliest structure wherever one is likelier than none, without specks. Larger pieces all stay."""
-    labels = np.zeros(grid.shape, np.uint8)
+def structure_labels(probabilities: Probabilities, grid: Grid, config: PipelineConfig) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest structure wherever one is likelier than none, and how much of each voxel they fill.
+
+    Specks are removed, and all larger pieces stay.
+    """
+    labels, shares = np.zeros((2, *grid.shape), np.uint8)
     values, source = probabilities.values, probabilities.grid
     joint = _bounds(1 - values[0], source, grid, 0.5)
     if joint is None:
-        return labels
+        return labels, shares
     part, inner = labels[joint.slices], grid.crop(joint)
-    taken = _read(1 - values[0], source, inner) > 0.5
+    filled = _read(1 - values[0], source, inner)
+    taken = filled > 0.5
     best = np.zeros(joint.shape, np.float32)
     boxes = {}
     for channel, agent in zip(values[1:], config.agents.values(), strict=True):
@@ -46,19 +52,25 @@ def structure_labels(probabilities: Probabilities, grid: Grid, config: PipelineC
     for label, box in boxes.items():
         within = part[box.slices]
         within[specks(within == label, config.placement.min_piece_mm3 / grid.voxel_mm3)] = 0
-    return labels
+    shares[joint.slices] = torch.from_numpy(filled).mul(FULL_SHARE).round_().byte().numpy()
+    return labels, shares
 
 
 def context_labels(
-    coarse: Probabilities, context: Mapping[str, np.ndarray], grid: Grid, config: PipelineConfig
+    coarse: Probabilities, context: Mapping[str, np.ndarray], refinements: Sequence[Refinement], grid: Grid, config: PipelineConfig
 ) -> np.ndarray:
+    """The localizer's, with the edges that the agents have found beside their own structures."""
     labels = np.zeros(grid.shape, np.uint8)
     for name, mask in context.items():
         near = torch.from_numpy(dilate(mask, coarse.grid.spacing.max(), coarse.grid))
         values = coarse.of(name) * near
         if box := _bounds(values, coarse.grid, grid, 0.5):
-            inside = _read(values, coarse.grid, grid.crop(box)) > 0.5
-            labels[box.slices][inside] = 1 + config.context.index(name)
+            part = grid.crop(box)
+            probability = _read(values, coarse.grid, part)
+            for fine in (refinement for refinement in refinements if refinement.structure == name):
+                if overlap := part.covering(fine.grid).intersect(part.box):
+                    probability[overlap.slices] += resample(fine.change, fine.grid, part.crop(overlap)).numpy()
+            labels[box.slices][probability > 0.5] = 1 + config.context.index(name)
     return labels
 
 

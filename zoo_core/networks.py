@@ -1,6 +1,6 @@
 """A pipeline's networks, built from its config."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from torch import nn
 
@@ -22,17 +22,15 @@ def build_discriminator(config: PipelineConfig) -> nn.Module:
     return config.discriminator.plugin.build(task)
 
 
-def share_out(shared: nn.Module, agents: Sequence[nn.Module]) -> None:
-    """Make each agent one output of a backbone that has an output for all of them."""
-    for index, agent in enumerate(agents):
-        own = agent.state_dict()
+def share_out(shared: nn.Module, outputs: int, agents: Mapping[nn.Module, Sequence[int]]) -> None:
+    """Give each agent the weights of a backbone with that many `outputs`, of which it keeps some."""
+    for agent, kept in agents.items():
+        weights = shared.state_dict()
         try:
-            agent.load_state_dict(
-                {
-                    key: value if value.shape == own[key].shape else value.chunk(len(agents))[index]
-                    for key, value in shared.state_dict().items()
-                }
-            )
+            for key, own in agent.state_dict().items():
+                if weights[key].shape != own.shape:
+                    weights[key] = weights[key].unflatten(0, (outputs, -1))[list(kept)].flatten(0, 1)
+            agent.load_state_dict(weights)
         except (RuntimeError, KeyError, IndexError):
             raise UsageError(
                 "the backbone's outputs are not rows of its last layer, so its agents cannot share "
@@ -54,7 +52,7 @@ class Networks(nn.Module):
         )
         self.localizer = config.localizer.plugin.build(task)
         self.agents = nn.ModuleDict(
-            {name: build_backbone(config, 1, "agents" in untrained) for name in names}
+            {name: build_backbone(config, len(config.outputs_of(name)), "agents" in untrained) for name in names}
         )
         self.fuser = config.fuser.plugin.build(len(config.agents)) if config.fuser else nn.Identity()
 

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from zoo_core import DEFAULT_PIPELINE
+from zoo_core.agents import AgentRunner
 from zoo_core.catalogue import PathLike, resolve
 from zoo_core.config import PipelineConfig
-from zoo_core.imaging.geometry import Box, Grid
+from zoo_core.imaging.geometry import Grid
 from zoo_core.imaging.reading import read_scan
-from zoo_core.imaging.resample import crop, resample
+from zoo_core.imaging.resample import resample
 from zoo_core.imaging.volume import Scan, Volume, check_extent
 from zoo_core.labelling import context_labels, structure_labels, structure_status
 from zoo_core.networks import Networks
@@ -22,10 +23,8 @@ from zoo_core.overrides import Overrides
 from zoo_core.placement import Roi, find_context, place_rois
 from zoo_core.preprocessing import as_image, normalise
 from zoo_core.runtime import autocast, channels_last, fold_norms, has_bfloat16, pick_device
-from zoo_core.values import AgentOutput, Findings, Probabilities, Segmentation, confidence
+from zoo_core.values import Findings, Probabilities, Segmentation, confidence
 from zoo_core.weights import load_weights
-
-_RULED_OUT = -30.0  # a logit
 
 
 class Pipeline:
@@ -70,10 +69,10 @@ class Pipeline:
         grid = frame.respaced(self.config.grid.spacing_mm)
         context = find_context(coarse, self.config)
         rois = place_rois(coarse, context, self.config, grid)
-        fine = self._run_agents(image, source_grid, coarse, rois, grid) if self.networks.agents else None
+        fine = AgentRunner(self.config, self.networks, self._predict, image, source_grid, grid, coarse).run(rois)
 
-        labels = structure_labels(fine or _agents_part(coarse, rois), source_grid, self.config)
-        around = context_labels(coarse, context, source_grid, self.config)
+        labels, shares = structure_labels(fine.fused or _agents_part(coarse, rois), source_grid, self.config)
+        around = context_labels(coarse, context, fine.refinements, source_grid, self.config)
         around *= labels == 0
         return Segmentation(
             labels=replace(upright, voxels=labels).oriented_like(volume),
@@ -82,9 +81,11 @@ class Pipeline:
             structures=structure_status(labels, source_grid, rois, self.config),
             coarse=coarse,
             scheme=self.config.scheme,
-            fine=fine,
+            fine=fine.fused,
             model_grid=grid,
             orientation_margin=margin,
+            shares=replace(upright, voxels=shares).oriented_like(volume),
+            signals=fine.signals,
         )
 
     def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
@@ -112,30 +113,6 @@ class Pipeline:
         frame, grid, small, values = max(tried, key=lambda attempt: confidence(attempt[-1]))
         coarse = Probabilities(values, grid, self.config.structures)
         return frame, coarse, orientation_margin(small, coarse, len(self.config.agents), localize)
-
-    def _run_agents(
-        self, image: Tensor, source: Grid, coarse: Probabilities, rois: Mapping[str, Roi | None], grid: Grid
-    ) -> Probabilities | None:
-        placed = {name: roi for name, roi in rois.items() if roi}
-        if not placed:
-            return None
-        joint = Box.hull(roi.support_box for roi in placed.values())
-        outputs = {}
-        for name, roi in placed.items():
-            patch = normalise(resample(image, source, grid.crop(roi.box), torch.nan))
-            patch = crop(patch, roi.seen.relative_to(roi.box)).contiguous()
-            logits = self._predict(self.networks.agents[name], patch[None, None])
-            logits = crop(logits, roi.support_box.relative_to(roi.seen))
-            allowed = resample(torch.from_numpy(roi.support).float(), coarse.grid, grid.crop(roi.support_box))
-            # An agent sees the edges, but the localizer knows better where a structure ends.
-            opinion = resample(coarse.of(name), coarse.grid, grid.crop(roi.support_box))
-            prior = (self.config.placement.localizer_weight * opinion.logit(1e-4)).masked_fill_(
-                allowed < 0.5, -torch.inf
-            )
-            logits = (logits + prior.to(self.device)).clamp_(min=_RULED_OUT)
-            outputs[name] = AgentOutput(logits, roi.support_box.relative_to(joint))
-        fused = self.networks.fuser([outputs.get(name) for name in rois], joint.shape)
-        return Probabilities(fused[0].cpu(), grid.crop(joint), tuple(rois))
 
 
 def _agents_part(coarse: Probabilities, rois: Mapping[str, Roi | None]) -> Probabilities:

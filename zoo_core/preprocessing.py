@@ -40,7 +40,12 @@ def levels(image: Tensor) -> tuple[float, float]:
     return dark, bright
 
 
-def normalise(image: Tensor) -> Tensor:
-    """Take an image's dark and bright levels to 0 and 1. NaN, which marks what was not scanned, becomes 0."""
+def between_levels(image: Tensor) -> Tensor:
+    """Take an image's dark and bright levels to 0 and 1."""
     dark, bright = levels(image)
-    return (image - dark).div_(bright - dark).clamp_(*_RANGE).nan_to_num_(0.0)
+    return (image - dark).div_(bright - dark).clamp_(*_RANGE)
+
+
+def normalise(image: Tensor) -> Tensor:
+    """Like `between_levels`, but NaN, which marks what was not scanned, becomes 0."""
+    return between_levels(image).nan_to_num_(0.0)

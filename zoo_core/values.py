@@ -92,6 +92,10 @@ class Segmentation:
     model_grid: Grid
     orientation_margin: float
     """Below zero, the localizer prefers the image turned; see `zoo_core.orientation`."""
+    shares: Volume | None = None
+    """How much of each voxel the agents' structures fill, from 0 to 255: their edges, finer than a voxel."""
+    signals: dict[str, np.ndarray] = field(default_factory=dict)
+    """With anchored scaling: samples of the image in what the agents label, as multiples of the anchor."""
 
 
 @dataclass(frozen=True)

@@ -194,7 +194,7 @@ def _shared_start(plugin: BackbonePlugin) -> str | None:
     shared, single = subject_of(plugin, AGENTS), subject_of(plugin, 1)
     network, agents = _used(shared), [single.build().eval() for _ in range(AGENTS)]
     try:
-        share_out(network, agents)
+        share_out(network, len(agents), {agent: [output] for output, agent in enumerate(agents)})
     except UsageError as error:
         return str(error)
     apart = torch.cat([_answer(single, agent) for agent in agents], dim=1)

@@ -9,6 +9,9 @@ from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.volume import Volume
 from zoo_core.values import View
 
+FULL_SHARE = 255
+"""The value of a wholly filled voxel in a map of shares."""
+
 
 @dataclass(frozen=True, eq=False)
 class Mask:

@@ -49,9 +49,11 @@ class Collaboration(nn.Module):
         self.agents, self.fuser, self._predict = networks.agents, networks.fuser, predict
 
     def forward(self, sample: JointSample) -> tuple[list[AgentOutput | None], Tensor]:
+        """Every output of each agent, and the fusion of their own structures."""
         pairs = zip(self.agents.values(), sample.rois, strict=True)
         outputs = [AgentOutput(self._predict(agent, roi[1]), roi[0]) if roi else None for agent, roi in pairs]
-        return outputs, self.fuser(outputs, sample.image.shape[2:])
+        own = [output and AgentOutput(output.logits[:, :1], output.box) for output in outputs]
+        return outputs, self.fuser(own, sample.image.shape[2:])
 
 
 class JointStage(Stage):
@@ -109,11 +111,12 @@ class JointStage(Stage):
         return total
 
     def _agents_loss(self, sample: JointSample, outputs: list[AgentOutput | None], fused: Tensor) -> Tensor:
-        own = [
-            agent_loss(output.logits, crop(sample.target[:, [label]], output.box), self.joint.dice_weight)
-            for label, output in enumerate(outputs, start=1)
-            if output
-        ]
+        def loss_of(name: str, output: AgentOutput) -> Tensor:
+            channels = [self.config.fine_structures.index(each) for each in self.config.outputs_of(name)]
+            labels, labelled = crop(sample.labels[:, channels], output.box), sample.labelled[:, channels]
+            return agent_loss(output.logits, labels, self.joint.dice_weight, labelled, own=1)
+
+        own = [loss_of(name, output) for name, output in zip(self.config.agents, outputs, strict=True) if output]
         if not self.config.discriminator:
             return torch.stack(own).sum() + 0 * fused.sum()  # a team waits for a gradient of every output
         with fixed(self.trained["discriminator"], batch_statistics=True):

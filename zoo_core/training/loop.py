@@ -60,7 +60,9 @@ class Loop:
         bar = tqdm(
             desc=stage.name, total=1, initial=state.done, bar_format=_BAR, mininterval=1, disable=quiet
         )
-        with bar, _noting_sigterm() as sigterm:
+        # A stage's samples have few shapes, so it pays to let cuDNN try its algorithms on each.
+        tuned = torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, benchmark=True)
+        with bar, tuned, _noting_sigterm() as sigterm:
             try:
                 self._clock = time.monotonic()
                 if not state.step:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 _SMALLEST_PROBABILITY = 1e-7
 _DICE_SMOOTHING_VOXELS = 50.0
+_FURTHER_WEIGHT = 0.4
 
 
 def with_background(labels: Tensor) -> Tensor:
@@ -21,6 +22,8 @@ class _SoftDice(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, found: Tensor, true: Tensor) -> Tensor:
         def product(one: Tensor, other: Tensor) -> Tensor:
+            if one.is_cuda:  # there, one pass over the whole batch is quicker than many small ones
+                return (one * other).sum(dim=(0, 2, 3, 4))
             rows = zip(one.flatten(2).unbind(1), other.flatten(2).unbind(1), strict=True)
             return torch.stack([sum(map(torch.dot, *pair), one.new_zeros(())) for pair in rows])
 
@@ -94,9 +97,19 @@ def localizer_loss(
 
 
 def agent_loss(
-    logits: Tensor, labels: Tensor, dice_weight: float = 0.0, labelled: Tensor | None = None
+    logits: Tensor, labels: Tensor, dice_weight: float = 0.0, labelled: Tensor | None = None, own: int | None = None
 ) -> Tensor:
-    """The paper's L_s. Channels that are not `labelled` are left out."""
+    """The paper's L_s. Channels that are not `labelled` are left out.
+
+    Channels after the first `own` are an agent's further outputs, which together count less.
+    """
+    if own is not None and own < logits.shape[1]:
+        parts = [slice(own), slice(own, None)]
+        main, further = (
+            agent_loss(logits[:, part], labels[:, part], dice_weight, None if labelled is None else labelled[:, part])
+            for part in parts
+        )
+        return main + _FURTHER_WEIGHT * further
     weight = None if labelled is None else labelled.to(logits.dtype)
     loss = binary_cross_entropy(logits, labels, weight)
     probabilities = logits.sigmoid() if weight is None else logits.sigmoid() * weight

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from zoo_core.errors import InputError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import crop
 from zoo_core.interfaces import Dataset, Scene
-from zoo_core.preprocessing import normalise
 from zoo_core.training.loader import Loader
+from zoo_core.training.scaling import Scaling
 from zoo_core.values import Sample
 
 _REPLAY_VOXELS = 25_000_000
@@ -57,11 +57,6 @@ def roi_window(scene: Scene, grid: Grid, shape: Sequence[int], name: str, rng: n
     return Box.centred(centre + rng.normal(0, 0.02, 3) * shape, shape)
 
 
-def augmented(image: Tensor, rng: np.random.Generator) -> Tensor:
-    """Normalise, with an error in the levels: those of a patch are not those of the ROI around it."""
-    return normalise(image) * float(np.exp(rng.normal(0.05, 0.2))) + (rng.normal(0, 0.03) * ~image.isnan())
-
-
 class Batch(NamedTuple):
     images: Tensor
     labels: Tensor
@@ -70,58 +65,74 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, samples: Sequence[Sample], device: torch.device) -> "Batch":
-        """Of samples whose images are normalised. Smaller ones are padded to the size of the largest."""
+        """Of samples whose images are scaled. Smaller ones are padded to the size of the largest."""
         whole = Box.hull(Box.of(sample.image.shape) for sample in samples)
         labelled = torch.tensor([sample.labelled for sample in samples])
         return cls(
             torch.stack([crop(sample.image, whole) for sample in samples])[:, None].to(device),
-            torch.stack([crop(sample.labels, whole) for sample in samples]).to(device),
+            torch.stack([crop(sample.labels, whole) for sample in samples]).to(device).float(),
             None if labelled.all() else labelled[..., None, None, None].to(device),
         )
 
 
 @dataclass(frozen=True)
 class Patches:
-    """Patches labelled with `structures`. Without a `size` they are the `roi`, or else the whole scan."""
+    """Patches about the `focus` structures. Without a `size` they are the `roi`, or else the whole scan.
+
+    Their images have had the first half of `scaling`.
+    """
 
     data: Dataset
     seed: int
     purpose: str
     spacing: Spacing
-    structures: tuple[str, ...]
+    focus: tuple[str, ...]
+    further: tuple[str, ...]
+    """Structures that are labelled besides."""
+    scaling: Scaling
     size: Size | None
     roi: Size | None
 
     def __call__(self, index: int) -> Sample:
         rng = seeded(self.seed, self.purpose, index)
-        scene = draw_scene(self.data, self.structures, rng)
+        scene = draw_scene(self.data, self.focus, rng)
         grid = scene.grid.respaced(self.spacing)
         if self.size:
-            grid = grid.crop(window(scene, grid, self.size, self.structures, rng))
+            grid = grid.crop(window(scene, grid, self.size, self.focus, rng))
         elif self.roi:
-            grid = grid.crop(roi_window(scene, grid, self.roi, self.structures[0], rng))
-        return scene.sample(grid, self.structures)
+            grid = grid.crop(roi_window(scene, grid, self.roi, self.focus[0], rng))
+        count = len(self.focus) + len(self.further)
+        names = list(dict.fromkeys([*self.focus, *self.further, *self.scaling.anchors]))
+        sample = scene.sample(grid, names)
+        anchors = sample.labels[[names.index(name) for name in self.scaling.anchors]]
+        image = self.scaling.relative(sample.image, anchors)
+        return Sample(image, sample.labels[:count].half(), sample.person, sample.labelled[:count])
 
 
 class Batches:
-    """New patches, and recent ones shown again, half of the time in a mirror."""
+    """New patches, and recent ones shown again, half of the time in a mirror. They wait on `device`."""
 
-    def __init__(self, patches: Patches, stage: PatchStage, mirror_axis: int | None, workers: int) -> None:
+    def __init__(
+        self, patches: Patches, stage: PatchStage, mirror_axis: int | None, workers: int, device: torch.device
+    ) -> None:
         self.patches, self._stage, self.loader = patches, stage, Loader(patches, workers)
-        self._mirror = [] if mirror_axis is None else [mirror_axis - 3]
-        self._pool = min(_MOST_REPLAYED, _REPLAY_VOXELS // math.prod(patches.size)) if patches.size else 4
+        self._mirror, self._device = [] if mirror_axis is None else [mirror_axis - 3], device
+        fitting = min(_MOST_REPLAYED, _REPLAY_VOXELS // math.prod(patches.size)) if patches.size else 4
+        self._pool = stage.replay_pool or fitting
         self._recent: dict[int, Sample] = {}
+
+    def _load(self, index: int) -> Sample:
+        sample = self.loader[index]
+        return replace(sample, image=sample.image.to(self._device), labels=sample.labels.to(self._device))
 
     def samples(self, step: int) -> list[Sample]:
         rng = seeded(self.patches.seed, f"{self.patches.purpose} batch", step)
         fresh, replayed = self._stage.batch - self._stage.replayed, self._stage.replayed
         first = step * fresh
         oldest = max(0, first - self._pool) if replayed else first
-        self._recent = {i: self._recent.get(i) or self.loader[i] for i in range(oldest, first + fresh)}
+        self._recent = {i: self._recent.get(i) or self._load(i) for i in range(oldest, first + fresh)}
         again = rng.integers(oldest, max(oldest + 1, first), replayed).tolist()
         shown: list[tuple[Sample, list[int]]] = [(self._recent[i], []) for i in range(first, first + fresh)]
         shown += [(self._recent[index], self._mirror * int(rng.integers(2))) for index in again]
-        return [
-            Sample(augmented(s.image.flip(axes), rng), s.labels.flip(axes), s.person, s.labelled)
-            for s, axes in shown
-        ]
+        scaled = self.patches.scaling.network_input
+        return [replace(s, image=scaled(s.image.flip(axes), rng), labels=s.labels.flip(axes)) for s, axes in shown]

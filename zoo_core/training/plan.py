@@ -19,7 +19,7 @@ from zoo_core.schema import validate
 # What two pipelines must share for a part's weights to pass between them, and the stages that train it.
 _PARTS = {
     "localizer": (lambda c: (c.localizer, c.structures), ("localizer",)),
-    "agents": (lambda c: (c.backbone, c.skip, c.fuser, set(c.agents)), ("shared", "agents", "joint")),
+    "agents": (lambda c: (c.backbone, c.skip, c.fuser, c.scaling, set(map(c.outputs_of, c.agents))), ("shared", "agents", "joint")),
 }
 
 
@@ -72,6 +72,9 @@ def fitted(request: Request, data: Dataset) -> PipelineConfig:
     settings = config.model_dump(mode="json")
     if "localizer" not in request.kept:
         _drop(settings, [name for name in config.structures if name not in data.structures])
+    if "agents" not in request.kept:
+        for agent in settings["agents"].values():
+            agent["further"] = [name for name in agent["further"] if name in data.structures]
     if config.training.derive_rois:
         for name in settings["agents"].keys() & set(data.structures):
             settings["agents"][name]["roi"] = _roi(data.extent_mm(name), config)

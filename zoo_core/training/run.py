@@ -166,7 +166,7 @@ class Run:
         training = ["data", "seed", "mirror_axis", "precision", "validations", kind.name, *kind.needs]
         training += ["mix", "mix_share"] if self.request.mix else []
         keys = ["context", "localizer"] if kind in (LocalizerStage, JointStage) else []
-        keys += [] if kind is LocalizerStage else ["agents", "backbone", "skip"]
+        keys += [] if kind is LocalizerStage else ["agents", "scaling", "backbone", "skip"]
         keys += ["fuser", "discriminator", "placement"] if kind is JointStage else []
         include: dict[str, Any] = {**dict.fromkeys(keys, True), "training": set(training)}
         include["grid"] = {"spacing_mm", "coarse_spacing_mm", "slice_axis"}
@@ -181,13 +181,12 @@ class Run:
     def _setup(self) -> Setup:
         torch.manual_seed(self.config.training.seed)
         networks = Networks(self.config, untrained={"localizer", "agents"} - set(self.request.kept))
-        start, earlier = self.request.start, None
+        start = self.request.start
+        kept = {name: part for name, part in networks.components().items() if _part_of(name) in self.request.kept}
         if start and start.folder:
-            parts = [name for name in networks.components() if _part_of(name) in self.request.kept]
-            load_weights(start.folder, networks, parts)
+            load_weights(start.folder, networks, kept)
         networks.to(self._team.device)
-        if "localizer" in self.request.kept:
-            earlier = copy.deepcopy(networks.localizer).eval()
+        earlier = {name: copy.deepcopy(part).eval() for name, part in kept.items()}
         return Setup(self.config, networks, self._data, self._team, self._workers, earlier)
 
     @contextmanager

@@ -1,8 +1,9 @@
 """The stages that train one network at a time: the localizer, the agents' shared start, and the agents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,13 +14,13 @@ from zoo_core import config as schema
 from zoo_core.config import PipelineConfig
 from zoo_core.interfaces import Dataset
 from zoo_core.networks import Networks, build_backbone, share_out
-from zoo_core.preprocessing import normalise
 from zoo_core.runtime import channels_last, has_bfloat16
 from zoo_core.training.loader import Loader
 from zoo_core.training.losses import agent_loss, localizer_loss
 from zoo_core.training.optimizers import Moment, Solver
 from zoo_core.training.patches import Batch, Batches, Patches
 from zoo_core.training.precision import learning_in
+from zoo_core.training.scaling import Scaling
 from zoo_core.training.team import Team
 from zoo_core.values import Sample
 
@@ -35,8 +36,8 @@ class Setup:
     data: Dataset
     team: Team
     workers: int = 0
-    earlier_localizer: nn.Module | None = None
-    """The one that fine-tuning started from, which knows the structures that the data does not label."""
+    earlier: Mapping[str, nn.Module] = field(default_factory=dict)
+    """The components that fine-tuning started from, which know the structures that the data does not label."""
 
 
 def batch_norms(network: nn.Module) -> list[nn.modules.batchnorm._BatchNorm]:
@@ -124,25 +125,37 @@ class _Supervised(Stage):
         """Call `teach` for each network."""
 
     def teach(
-        self,
-        name: str,
-        network: nn.Module,
-        spacing: schema.Spacing,
-        structures: tuple[str, ...],
-        roi: schema.Size | None = None,
+        self, name: str, network: nn.Module, focus: tuple[str, ...], further: tuple[str, ...] = (), roi: schema.Size | None = None
     ) -> None:
+        """`network` has an output for each of `focus`, and then of `further`."""
         assert isinstance(self.settings, schema.PatchStage)
         training, data = self.config.training, self.setup.data
-        if any(structure in data.structures for structure in structures):
+        if any(structure in data.structures for structure in focus):
             self.adopt(name, network, self.settings.optimizer)
+            spacing, scaling = self.view()
             patches = Patches(
-                data, training.seed, self.own(name), spacing, structures, self.settings.patch, roi
+                data, training.seed, self.own(name), spacing, focus, further, scaling, self.settings.patch, roi
             )
-            self._batches[name] = Batches(patches, self.settings, training.mirror_axis, self.setup.workers)
+            self._batches[name] = Batches(patches, self.settings, training.mirror_axis, self.setup.workers, self.team.device)
             self.loaders.append(self._batches[name].loader)
 
-    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        return agent_loss(logits, batch.labels, self.settings.dice_weight, batch.labelled)
+    def view(self) -> tuple[schema.Spacing, Scaling]:
+        """How its networks are shown an image."""
+        return self.config.grid.spacing_mm, Scaling.of_agents(self.config)
+
+    def earlier_logits(self, component: str, batch: Batch) -> Tensor | None:
+        """What the network that fine-tuning started from makes of a batch in which some labels are missing."""
+        if batch.labelled is None or component not in self.setup.earlier:
+            return None
+        with torch.no_grad():
+            return self.predict(self.setup.earlier[component], batch.images)
+
+    def loss(self, logits: Tensor, batch: Batch, name: str) -> Tensor:
+        labels, labelled = batch.labels, batch.labelled
+        if labelled is not None and (earlier := self.earlier_logits(f"agent-{name}", batch)) is not None:
+            labels, labelled = labels.where(labelled, earlier.sigmoid()), None
+        own = len(self._batches[name].patches.focus)
+        return agent_loss(logits, labels, self.settings.dice_weight, labelled, own)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
@@ -156,7 +169,7 @@ class _Supervised(Stage):
         for name, network in self._wrapped.items():
             batch = Batch.of(self._batches[name].samples(now.step), self.team.device)
             set_training(network, self.settings, now)
-            loss = self.loss(self.predict(network, batch.images), batch)
+            loss = self.loss(self.predict(network, batch.images), batch, name)
             loss.backward()
             self.solvers[name].step(now)
             losses[name] = loss.item()
@@ -166,21 +179,23 @@ class _Supervised(Stage):
     def _held_out(self) -> dict[str, list[Sample]]:
         data, count, held_out = self.setup.data.validation, self.settings.validation_samples, {}
         for name, batches in self._batches.items():
-            if data and count and any(s in data.structures for s in batches.patches.structures):
+            if data and count and any(s in data.structures for s in batches.patches.focus):
                 patches = replace(batches.patches, data=data, purpose=f"{name} validation")
-                drawn = map(patches, range(count))
-                held_out[name] = within_memory(replace(s, image=normalise(s.image)) for s in drawn)
+                with closing(Loader(patches, self.setup.workers)) as loader:
+                    drawn = within_memory(loader[index] for index in range(count))
+                held_out[name] = [replace(s, image=patches.scaling.network_input(s.image)) for s in drawn]
         return held_out
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
-        def answer(network: nn.Module, sample: Sample) -> tuple[Tensor, Tensor]:
-            batch = Batch.of([sample], self.team.device)
-            found = self.probabilities(self.predict(network.eval(), batch.images))
-            return found if batch.labelled is None else found * batch.labelled, batch.labels
+        def answer(name: str, sample: Sample) -> tuple[Tensor, Tensor]:
+            batch, own = Batch.of([sample], self.team.device), len(self._batches[name].patches.focus)
+            found = self.probabilities(self.predict(self.trained[name].eval(), batch.images))
+            found = found if batch.labelled is None else found * batch.labelled
+            return found[:, :own], batch.labels[:, :own]
 
         return {
-            name: pooled_dice(answer(self.trained[name], sample) for sample in samples)
+            name: pooled_dice(answer(name, sample) for sample in samples)
             for name, samples in self._held_out.items()
         }
 
@@ -189,15 +204,13 @@ class LocalizerStage(_Supervised):
     name = "localizer"
 
     def enrol(self) -> None:
-        self.teach(
-            self.name, self.networks.localizer, self.config.grid.coarse_spacing_mm, self.config.structures
-        )
+        self.teach(self.name, self.networks.localizer, self.config.structures)
 
-    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        earlier = None
-        if batch.labelled is not None and self.setup.earlier_localizer:
-            with torch.no_grad():
-                earlier = self.predict(self.setup.earlier_localizer, batch.images)
+    def view(self) -> tuple[schema.Spacing, Scaling]:
+        return self.config.grid.coarse_spacing_mm, Scaling()
+
+    def loss(self, logits: Tensor, batch: Batch, name: str) -> Tensor:
+        earlier = self.earlier_logits(name, batch)
         return localizer_loss(logits, batch.labels, self.settings.dice_weight, batch.labelled, earlier)
 
     def probabilities(self, logits: Tensor) -> Tensor:
@@ -205,17 +218,23 @@ class LocalizerStage(_Supervised):
 
 
 class SharedStage(_Supervised):
-    """One backbone with an output for each agent, from which all of them start."""
+    """One backbone with the outputs of every agent, from which all of them start."""
 
     name = "shared"
 
     def enrol(self) -> None:
-        backbone = build_backbone(self.config, len(self.config.agents), untrained=True)
-        self.teach(self.name, backbone, self.config.grid.spacing_mm, tuple(self.config.agents))
+        outputs, own = self.config.fine_structures, len(self.config.agents)
+        backbone = build_backbone(self.config, len(outputs), untrained=True)
+        self.teach(self.name, backbone, outputs[:own], outputs[own:])
         self.hand_over()  # so that a backbone that cannot be shared out fails now, not after training
 
     def hand_over(self) -> None:
-        share_out(self.trained[self.name], list(self.networks.agents.values()))
+        outputs = self.config.fine_structures
+        kept = {
+            agent: [outputs.index(structure) for structure in self.config.outputs_of(name)]
+            for name, agent in self.networks.agents.items()
+        }
+        share_out(self.trained[self.name], len(outputs), kept)
 
 
 class AgentStage(_Supervised):
@@ -226,4 +245,5 @@ class AgentStage(_Supervised):
 
     def enrol(self) -> None:
         for name, agent in self.networks.agents.items():
-            self.teach(name, agent, self.config.grid.spacing_mm, (name,), self.config.agents[name].roi)
+            settings = self.config.agents[name]
+            self.teach(name, agent, (name,), settings.further, settings.roi)

@@ -14,7 +14,8 @@ from zoo_core.interfaces import Dataset, Scene
 from zoo_core.placement import find_context, place_rois
 from zoo_core.preprocessing import normalise
 from zoo_core.training.losses import with_background
-from zoo_core.training.patches import augmented, draw_scene, roi_window, seeded, window
+from zoo_core.training.patches import draw_scene, roi_window, seeded, window
+from zoo_core.training.scaling import Scaling
 from zoo_core.values import Probabilities, Sample
 
 
@@ -26,6 +27,10 @@ class JointSample:
     """(1, 1 + agents, X, Y, Z), background first."""
     rois: Sequence[tuple[Box, Tensor] | None]
     """Each agent's box and its input; None if its ROI lies elsewhere, or its structure is not labelled."""
+    labels: Tensor
+    """(1, structure, X, Y, Z), of all that the agents label."""
+    labelled: Tensor
+    """(1, structure, 1, 1, 1)."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Windows:
         (scene, overview), training, names = self._last, self._config.training, tuple(self._config.agents)
         rng, grid = seeded(training.seed, f"{self._purpose} window", index), overview.grid
         view = window(scene, grid, training.joint.patch, names, rng) if training.joint.patch else grid.box
-        return Window(overview, view, scene.sample(grid.crop(view), names))
+        return Window(overview, view, scene.sample(grid.crop(view), self._config.fine_structures))
 
     def _scan(self, number: int) -> tuple[Scene, Overview]:
         config, rng = self._config, seeded(self._config.training.seed, self._purpose, number)
@@ -91,14 +96,19 @@ class Placer:
             parts = {name: part for name, box in boxes.items() if (part := box.intersect(drawn.view))}
             boxes = parts or dict.fromkeys(boxes, drawn.view)
 
+        labels, scaling = drawn.sample.labels.to(self._device), Scaling.of_agents(self._config)
+        own = labels[: len(self._config.agents)]
+
         def roi_of(box: Box) -> tuple[Box, Tensor]:
-            part = crop(image, box, torch.nan)
-            return box, (augmented(part, rng) if rng else normalise(part))[None, None]
+            part = scaling.relative(crop(image, box, torch.nan), crop(own, box))
+            return box, scaling.network_input(part, rng)[None, None]
 
         return JointSample(
             normalise(image)[None, None],
-            with_background(drawn.sample.labels[None].to(self._device)),
+            with_background(own[None]),
             [roi_of(boxes[n].relative_to(drawn.view)) if n in boxes else None for n in self._config.agents],
+            labels[None],
+            torch.tensor(drawn.sample.labelled, device=self._device).view(1, -1, 1, 1, 1),
         )
 
     @torch.no_grad()

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from zoo_core.errors import UsageError
 from zoo_core.interfaces import Dataset, DatasetPlugin
 from zoo_core.values import Reference
+from zoo_plugins.knee.rendering.ranges import Rendering
 from zoo_plugins.knee.tissues import check_tissues, tissue_named
 from zoo_plugins.pairs import Pairs
 
@@ -37,6 +38,7 @@ class KneeData(Pairs):
     map_scheme: str | None = None
     subject_pattern: re.Pattern[str] | None = re.compile(r"(?<!\d)9\d{6}(?!\d)|sub-[A-Za-z0-9]+")
     mirror_axis: Literal[0, 1, 2] | None = 0
+    rendering: Rendering = Field(default_factory=Rendering)
 
     def structure_named(self, label: str) -> str | None:
         return tissue_named(label)
@@ -61,8 +63,9 @@ class KneeData(Pairs):
     def open_items(self, items: Sequence[Item], problems: Sequence[str], cache: Path) -> Dataset:
         from zoo_plugins.knee.label_maps import open_label_maps
 
-        has_images = any(item.image for item in items)
-        return (super().open_items if has_images else open_label_maps)(items, problems, cache)
+        if any(item.image for item in items):
+            return super().open_items(items, problems, cache)
+        return open_label_maps(items, problems, cache, self.rendering)
 
     def load(self, item: Item) -> tuple[Scan, dict[str, np.ndarray]]:
         from zoo_plugins.knee.label_maps import fixed_image
@@ -94,7 +97,7 @@ class Phantoms(DatasetPlugin):
         if path is not None:
             raise UsageError("the knee-phantom data set reads no files; leave out --data")
         knees = [partial(phantom_anatomy, seed + 1) for seed in range(self.count + 1)]
-        return RenderedKnees(knees[:-1], knees[-1:])
+        return RenderedKnees(knees[:-1], knees[-1:], Rendering())
 
     def references(self, path: Path | None, split: str) -> Sequence[Reference]:
         def load(seed: int) -> tuple[Scan, dict[str, np.ndarray]]:
@@ -115,6 +118,6 @@ class Phantoms(DatasetPlugin):
 
     def _scan(self, seed: int) -> tuple[Scan, dict[str, Tensor]]:
         from zoo_plugins.knee.phantom import phantom_anatomy
-        from zoo_plugins.knee.rendering.scene import dess_like_scan
+        from zoo_plugins.knee.rendering.fixed import dess_like_scan
 
         return dess_like_scan(phantom_anatomy(seed), seed=seed, spacing=self.spacing_mm)

@@ -18,20 +18,23 @@ from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import resample
 from zoo_core.imaging.volume import Scan
 from zoo_plugins.knee.rendering.anatomy import FIELD_SPACING_MM, Anatomy, distance_field
-from zoo_plugins.knee.rendering.scene import RenderedKnees, dess_like_scan
+from zoo_plugins.knee.rendering.fixed import dess_like_scan
+from zoo_plugins.knee.rendering.ranges import Rendering
+from zoo_plugins.knee.rendering.scene import RenderedKnees
 from zoo_plugins.knee.tissues import BONES, CARTILAGES, check_tissues
 
 OAI_SPACING = (0.7, 0.365, 0.365)
 
 
-def open_label_maps(items: Sequence[Item], problems: Sequence[str], cache: Path) -> RenderedKnees:
+def open_label_maps(items: Sequence[Item], problems: Sequence[str], cache: Path, ranges: Rendering) -> RenderedKnees:
     """The maps of the test people are not even read."""
     used = [item for item in items if item.split != "test" or item.problem]
     stored, failures = attempt_all(used, partial(store_anatomy, cache=cache))
     if problems or failures:
         raise BadCases([*problems, *failures])
     knees = [(item.split, partial(Anatomy.load, file, item.person or item.name)) for item, file in stored]
-    return RenderedKnees(*([knee for split, knee in knees if split == wanted] for wanted in ("train", "val")))
+    train, val = ([knee for split, knee in knees if split == wanted] for wanted in ("train", "val"))
+    return RenderedKnees(train, val, ranges)
 
 
 def store_anatomy(item: Item, cache: Path) -> Path:

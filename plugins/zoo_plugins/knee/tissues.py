@@ -8,6 +8,8 @@ from zoo_core.errors import InputError
 CARTILAGES = ("femoral", "tibial", "patellar")
 BONES = ("femur", "tibia", "patella")
 TISSUES = (*CARTILAGES, *BONES)
+FLUID = "fluid"
+"""Joint fluid. Only rendered images label it."""
 
 _MOST_CARTILAGE_MM3 = (45_000, 20_000, 11_000)  # about twice that of a large, healthy knee
 _ABBREVIATIONS = {"fc": "femoral", "tc": "tibial", "mtc": "tibial", "ltc": "tibial", "pc": "patellar"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -32,9 +33,14 @@ class Topology(Plugin):
 
     @model_validator(mode="after")
     def _one_number_a_level(self) -> Self:
-        if len(self.widths) != len(self.convolutions):
-            raise ValueError("widths and convolutions need one number each for every level")
+        if len(self.widths) < len(self.convolutions):
+            raise ValueError("widths and convolutions do not match: convolutions has numbers for more levels")
         return self
+
+    @property
+    def levels(self) -> list[tuple[int, int]]:
+        """Each one's width and convolutions. The last number of `convolutions` holds for deeper levels too."""
+        return list(zip_longest(self.widths, self.convolutions, fillvalue=self.convolutions[-1]))
 
 
 class VNetTopology(Topology):

@@ -10,8 +10,7 @@ from zoo_plugins.networks.blocks import Residual, Stem, padded, unit
 
 
 def residual_blocks(topology: Topology) -> list[nn.Module]:
-    levels = zip(topology.widths, topology.convolutions, strict=True)
-    return [Residual(width, count, topology.activation) for width, count in levels]
+    return [Residual(width, count, topology.activation) for width, count in topology.levels]
 
 
 class Encoder(nn.Module):

@@ -1,68 +1,68 @@
-"""What a scanner does to the painted tissues: slices, blur, shading and noise."""
-
-from dataclasses import dataclass
+"""What a scanner does to the painted tissues: shading, slices, blur and noise."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from zoo_core.imaging.geometry import Grid
-from zoo_core.imaging.resample import apply_per_axis, axis_weights, blur
-from zoo_plugins.knee.rendering.canvas import Canvas
+from zoo_core.imaging.resample import apply_per_axis, axis_weights, blur, gaussian_weights
+from zoo_plugins.knee.rendering.draws import Drawn
+from zoo_plugins.knee.rendering.painting import Painting
+
+_RINGING_PIXELS = 0.6
+_GHOST_SHIFT_MM = (8, 30)
 
 
-@dataclass(frozen=True)
-class Acquisition:
-    spacing_mm: tuple[float, ...]
-    blur_mm: float
-    noise: float
-    """The standard deviation in one acquired voxel, as a multiple of cartilage's signal."""
-    shading: float
-    gamma: float
-    ringing: float = 0.0
-    """The overshoot at edges, from a cut-off k-space and from the scanner's sharpening."""
-
-
-def draw_acquisition(rng: np.random.Generator) -> Acquisition:
-    spacing = np.full(3, rng.uniform(0.3, 0.45) if rng.random() < 0.7 else rng.uniform(0.45, 0.8))
-    low, high = ((0.5, 0.8), (0.8, 2.0), (2.0, 4.8))[rng.choice(3, p=[0.5, 0.27, 0.23])]
-    spacing[rng.choice(3, p=[0.82, 0.11, 0.07])] = rng.uniform(low, high)
-    return Acquisition(
-        spacing_mm=tuple(spacing),
-        blur_mm=rng.uniform(0.05, 0.35),
-        noise=rng.uniform(0.1, 0.34 if rng.random() < 0.85 else 0.5) ** 2,
-        shading=rng.uniform(0, 0.25),
-        gamma=float(np.exp(rng.normal(0, 0.12))),
-        ringing=rng.uniform(0.2, 0.9) * (rng.random() < 0.35),
-    )
-
-
-def shade(c: Canvas, image: Tensor, acquisition: Acquisition) -> Tensor:
+def shade(painting: Painting, image: Tensor) -> Tensor:
     """The uneven sensitivity of the coil."""
-    return image * c.noise(c.between(35, 70)).mul_(acquisition.shading).exp_()
+    coil = painting.draw(painting.ranges.coil)
+    variation = coil.strong_shading_variation or coil.shading_variation
+    return image * painting.canvas.noise(coil, coil.shading_size_mm).mul_(variation).exp_()
 
 
-def acquire(image: Tensor, grid: Grid, acquisition: Acquisition, seed: int) -> Tensor:
+def voxel_size(acquisition: Drawn) -> tuple[np.ndarray, int]:
+    """The scanner's spacing in millimetres, and the axis across its slices."""
+    spacing = np.full(3, acquisition.coarse_pixel_mm or acquisition.pixel_mm)
+    across = 2 if acquisition.axial else 1 if acquisition.coronal else 0
+    spacing[across] = acquisition.thick_slice_mm or acquisition.medium_slice_mm or acquisition.slice_mm
+    return spacing, across
+
+
+def acquire(image: Tensor, grid: Grid, acquisition: Drawn) -> Tensor:
     """Image at the scanner's voxels, add Rician noise, and read the result on `grid` as inference does."""
-    rng = np.random.default_rng(seed)
+    rng, (spacing, across) = acquisition.rng, voxel_size(acquisition)
     down: list[Tensor | None] = []
     up: list[Tensor | None] = []
-    for size, ratio in zip(grid.shape, acquisition.spacing_mm / grid.spacing, strict=True):
+    for axis, (size, ratio) in enumerate(zip(grid.shape, spacing / grid.spacing, strict=True)):
         first = -rng.uniform(0, ratio)
         centres = np.arange(first, size + ratio, ratio)
+        width = ratio * acquisition.slice_profile if axis == across else ratio
         coarser = ratio > 1.02
-        down.append(axis_weights(centres, ratio, size) if coarser else None)
+        down.append(axis_weights(centres, width, size) if coarser else None)
         up.append(axis_weights((np.arange(size) - first) / ratio, 1, len(centres)) if coarser else None)
-    image = apply_per_axis(blur(image.relu(), acquisition.blur_mm / grid.spacing), down)
+    blur_mm = acquisition.strong_blur_mm or acquisition.blur_mm
+    image = apply_per_axis(blur(image.relu(), blur_mm / grid.spacing), down)
+
+    imaged_mm = np.maximum(spacing, grid.spacing)
+    in_plane = np.arange(3) != across
     if acquisition.ringing:
-        in_plane = np.array(acquisition.spacing_mm) < max(acquisition.spacing_mm)
-        width = 0.6 * in_plane / np.maximum(acquisition.spacing_mm, grid.spacing)
-        image = image.lerp(blur(image, width), -acquisition.ringing)
+        image = image.lerp(blur(image, _RINGING_PIXELS * in_plane * spacing / imaged_mm), -acquisition.ringing)
+    phase_axis, shift_mm = int(rng.choice(np.flatnonzero(in_plane))), rng.uniform(*_GHOST_SHIFT_MM)
+    if acquisition.ghost:
+        image = image.lerp(image.roll(round(shift_mm / imaged_mm[phase_axis]), phase_axis), acquisition.ghost)
 
     # A grid coarser than the scanner's averages the noise, but keeps the floor that it leaves in the dark.
-    averaged = float(np.prod(np.minimum(1, acquisition.spacing_mm / grid.spacing)))
-    real, imaginary = torch.randn((2, *image.shape), generator=torch.Generator().manual_seed(seed))
-    sigma = acquisition.noise * averaged**0.5
+    noise = acquisition.strong_noise or acquisition.noise
+    averaged = float(np.prod(spacing / imaged_mm))
+    real, imaginary = _noise(image.shape, acquisition.noise_correlation_mm * in_plane / imaged_mm, rng)
+    sigma = noise * averaged**0.5
     power = real.mul_(sigma).add_(image).square_() + imaginary.mul_(sigma).square_()
-    power += 1.5 * acquisition.noise**2 * (1 - averaged) + 1e-8
+    power += 1.5 * noise**2 * (1 - averaged) + 1e-8
     return apply_per_axis(power.log_().mul_(acquisition.gamma / 2).exp_(), up)
+
+
+def _noise(shape: torch.Size, correlation: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """Two channels of unit variance, correlated over that many voxels along each axis."""
+    white = torch.from_numpy(rng.standard_normal((2, *shape), dtype=np.float32))
+    weights = [gaussian_weights(*pair) if pair[0] else None for pair in zip(correlation, shape, strict=True)]
+    return apply_per_axis(white, [w if w is None else w / w.norm(dim=1, keepdim=True) for w in weights])

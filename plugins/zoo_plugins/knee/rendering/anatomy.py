@@ -5,11 +5,13 @@ hand-drawn slices without eating thin cartilage, and the distances give every ti
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from nibabel.affines import apply_affine
 from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
@@ -18,6 +20,7 @@ from zoo_core.errors import InputError
 from zoo_core.files import atomic
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import blur, resample
+from zoo_plugins.knee.rendering.canvas import transformed
 from zoo_plugins.knee.tissues import BONES, CARTILAGES
 
 FIELD_SPACING_MM = 0.8
@@ -56,6 +59,8 @@ class Anatomy:
     grid: Grid
     plateau_radii: list[float]
     points: dict[str, np.ndarray]
+    motions: np.ndarray | None = None
+    """For a knee that was bent: the affine (3, 4, 4) that has moved each bone with its cartilage."""
 
     @classmethod
     def of(cls, fields: np.ndarray, spacing_mm: float, person: str) -> "Anatomy":
@@ -91,17 +96,41 @@ class Anatomy:
             points = {name: rest[name] for name in (*CARTILAGES, *BONES)}
             return cls(fields, person, Grid(fields.shape[1:], rest["affine"]), rest["radii"].tolist(), points)
 
-    def distances(self, x: Tensor, y: Tensor, z: Tensor) -> Tensor:
-        """The six fields at some points. The shafts run on beyond the top and bottom of the map."""
+    def with_motions(self, motions: np.ndarray) -> "Anatomy":
+        points = {
+            name: apply_affine(motion, self.points[name])
+            for motion, *names in zip(motions, CARTILAGES, BONES, strict=True)
+            for name in names
+        }
+        return replace(self, points=points, motions=motions)
+
+    def as_in_map(self, bone: int, position: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Where points that move with a bone lay before the knee was bent."""
+        return position if self.motions is None else transformed(np.linalg.inv(self.motions[bone]), position)
+
+    def distances(self, position: Sequence[Tensor]) -> Tensor:
+        """The six fields at some points."""
+        if self.motions is None:
+            return self._read(slice(None), position)
+        pairs = [self._read(slice(bone, None, 3), self.as_in_map(bone, position)) for bone in range(3)]
+        return torch.stack(pairs, dim=1).flatten(0, 1)
+
+    def coated_distance(self, bone: int, points: np.ndarray) -> np.ndarray:
+        """From points (N, 3) to one bone with its cartilage."""
+        position = list(torch.from_numpy(points.T[..., None, None]).float())
+        return self._read(slice(3 + bone, 4 + bone), self.as_in_map(bone, position)).flatten().numpy()
+
+    def _read(self, fields: slice, place: Sequence[Tensor]) -> Tensor:
+        """The shafts run on beyond the top and bottom of the map."""
         position, start, stop, beyond = [], [], [], []
-        for axis, millimetres in enumerate((x, y, z)):
+        for axis, millimetres in enumerate(place):
             index = (millimetres - self.grid.affine[axis, 3]) / self.grid.spacing[axis]
             held = index.clamp(0, self.grid.shape[axis] - 1)
             start.append(min(int(held.min()), self.grid.shape[axis] - 2))
             stop.append(min(int(held.max()) + 2, self.grid.shape[axis]))
             position.append((held - start[-1]) * (2 / (stop[-1] - start[-1] - 1)) - 1)
             beyond.append((index - held).abs() * self.grid.spacing[axis])
-        part = torch.from_numpy(np.array(self.fields[Box(tuple(start), tuple(stop)).slices])).float()
+        part = torch.from_numpy(np.array(self.fields[fields][Box(tuple(start), tuple(stop)).slices])).float()
         where = torch.stack(position[::-1], dim=-1)[None]
         values = functional.grid_sample(part[None], where, padding_mode="border", align_corners=True)
         return values[0] + (beyond[0] + beyond[1])

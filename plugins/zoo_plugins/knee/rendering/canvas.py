@@ -1,6 +1,7 @@
 """Points to paint on, with the shapes and the seeded randomness that painting needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -8,9 +9,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from zoo_core.imaging.geometry import Grid
-from zoo_core.imaging.resample import apply_per_axis
+from zoo_core.imaging.resample import apply_per_axis, axis_weights
+from zoo_plugins.knee.rendering.draws import Drawn
 
-_PERIOD = 40
+_PERIOD = 64
+_NEIGHBOURS = np.arange(-2, 4)
+_SPARSE_BELOW_MM = 0.5
 
 
 def world_axes(grid: Grid) -> list[np.ndarray]:
@@ -18,40 +22,65 @@ def world_axes(grid: Grid) -> list[np.ndarray]:
     return [grid.affine[a, 3] + grid.affine[a, a] * np.arange(size) for a, size in enumerate(grid.shape)]
 
 
-class Canvas:
-    """The voxels of `grid` at anatomical positions `x`, `y`, `z` (right, anterior, superior; mm).
+@cache
+def _lattice() -> np.ndarray:
+    """The random numbers of all noise. A field differs from the next by its scale and its offset in them."""
+    return np.random.default_rng(0).standard_normal((_PERIOD,) * 3, dtype=np.float32)
 
-    Noise is a function of position and `seed`, so two canvases of one scene agree where they overlap.
-    For that, a painter's draws must not depend on the grid.
+
+class Canvas:
+    """The voxels of `grid` at an anatomical `position` (right, anterior, superior; mm).
+
+    Noise is a function of position and of a tissue's stream, so two canvases of one scene agree where they
+    overlap. For that, a painter's draws must not depend on the grid.
     """
 
-    def __init__(self, grid: Grid, position: Sequence[Tensor], seed: int) -> None:
-        self.x, self.y, self.z = position
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, grid: Grid, anatomical: Callable[[Grid], Sequence[Tensor]]) -> None:
+        self.grid, self._anatomical = grid, anatomical
         self.voxel_mm = float(np.prod(grid.spacing) ** (1 / 3))
-        self._spacing = grid.spacing
         self._axes = world_axes(grid)
-        self._lattice = torch.from_numpy(self.rng.standard_normal((_PERIOD,) * 3, dtype=np.float32))
 
-    def between(self, low: float, high: float) -> float:
-        return self.rng.uniform(low, high)
+    @cached_property
+    def position(self) -> Sequence[Tensor]:
+        return self._anatomical(self.grid)
 
-    def sometimes(self, chance: float, low: float, high: float) -> float:
-        """A number between `low` and `high` with that chance, otherwise 0."""
-        return self.between(low, high) * (self.rng.random() < chance)
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """Slabs are cut along the first axis, which therefore keeps every voxel."""
+        return np.where(self.grid.spacing < _SPARSE_BELOW_MM, (1, 2, 2), 1)
 
-    def noise(self, size_mm: float, stretch: Sequence[float] = (1, 1, 1)) -> Tensor:
+    @cached_property
+    def sparse(self) -> "Canvas":
+        """With every second voxel along the fine axes. Smooth fields are made here, and then `refined`."""
+        shape = np.ceil((np.array(self.grid.shape) - 1) / self._steps).astype(int) + 1
+        grid = Grid(tuple(shape.tolist()), self.grid.affine @ np.diag([*self._steps, 1]))
+        return Canvas(grid, self._anatomical)
+
+    @cached_property
+    def _refinement(self) -> list[Tensor | None]:
+        axes = zip(self._steps, self.grid.shape, self.sparse.grid.shape, strict=True)
+        return [axis_weights(np.arange(size) / step, 1, few) if step > 1 else None for step, size, few in axes]
+
+    def refined(self, values: Tensor) -> Tensor:
+        """From the sparse canvas to this one."""
+        return apply_per_axis(values, self._refinement)
+
+    def noise(self, tissue: Drawn, size_mm: float, stretch: Sequence[float] = (1, 1, 1)) -> Tensor:
         """Smooth noise of unit variance with features about `size_mm` wide; less if voxels average it."""
         matrices = []
         for axis, factor in zip(self._axes, stretch, strict=True):
-            cell = axis / (size_mm * factor) + self.between(0, _PERIOD)
-            offset = (cell[:, None] - np.arange(_PERIOD) + _PERIOD / 2) % _PERIOD - _PERIOD / 2
-            weights = np.exp(-(offset**2) * 1.2) * (np.abs(offset) < 3)
-            weights *= (
-                min(1, size_mm * factor / self.voxel_mm) ** 0.5 / np.linalg.norm(weights, axis=1)[:, None]
-            )
-            matrices.append(torch.from_numpy(weights).float())
-        return apply_per_axis(self._lattice, matrices)
+            cell = axis / (size_mm * factor) + tissue.rng.uniform(0, _PERIOD)
+            nodes = np.floor(cell).astype(int)[:, None] + _NEIGHBOURS
+            weights = np.exp(-1.2 * (cell[:, None] - nodes) ** 2)
+            averaged = min(1, size_mm * factor / self.voxel_mm) ** 0.5
+            weights *= averaged / np.linalg.norm(weights, axis=1)[:, None]
+            matrix = np.zeros((len(axis), _PERIOD), np.float32)
+            np.put_along_axis(matrix, nodes % _PERIOD, weights, axis=1)
+            matrices.append(matrix)
+        used = [np.flatnonzero(matrix.any(axis=0)) for matrix in matrices]
+        nodes_used = torch.from_numpy(_lattice()[np.ix_(*used)])
+        parts = [torch.from_numpy(matrix[:, some]) for matrix, some in zip(matrices, used, strict=True)]
+        return apply_per_axis(nodes_used, parts)
 
     def inside(self, distance: Tensor, edge_mm: float = 0.0) -> Tensor:
         """The share of each voxel that lies where a signed distance is negative."""
@@ -59,16 +88,18 @@ class Canvas:
 
     def sheet(self, distance: Tensor, thickness_mm: Tensor | float) -> Tensor:
         """The share of each voxel in a layer about the surface where `distance` is 0."""
-        return (self.inside(distance - thickness_mm / 2) - self.inside(distance + thickness_mm / 2)).relu_()
+        reach = distance.abs().sub_(thickness_mm / 2)
+        return self.inside(reach).clamp_(max=thickness_mm / self.voxel_mm).relu_()
 
     def slope(self, values: Tensor, axis: int) -> Tensor:
         """The change per millimetre along one of the scanner's axes."""
-        return values.diff(dim=axis, append=values.narrow(axis, -1, 1)).div_(self._spacing[axis])
+        return values.diff(dim=axis, append=values.narrow(axis, -1, 1)).div_(self.grid.spacing[axis])
 
     def rod(self, start: ArrayLike, end: ArrayLike, radius_mm: float, width: float = 1.0) -> Tensor:
         """The signed distance to a rod with round ends that is `width` times wider from side to side."""
         first, step = np.asarray(start, float), np.subtract(end, start) / (width, 1, 1)
-        offsets = [(self.x - first[0]) / width, self.y - first[1], self.z - first[2]]
+        x, y, z = self.position
+        offsets = [(x - first[0]) / width, y - first[1], z - first[2]]
         along = sum_of(offsets, step / (step @ step)).clamp_(0, 1)
         squares = [
             offset.sub_(along, alpha=part).square_() for offset, part in zip(offsets, step, strict=True)
@@ -82,6 +113,16 @@ def sum_of(terms: Sequence[Tensor], weights: ArrayLike) -> Tensor:
     for term, weight in zip(terms[1:], others, strict=True):
         total.add_(term, alpha=weight)
     return total
+
+
+def transformed(affine: np.ndarray, position: Sequence[Tensor]) -> list[Tensor]:
+    return [sum_of(position, row[:3]).add_(row[3]) for row in affine[:3]]
+
+
+def textured(signal: float, *terms: tuple[float, Tensor]) -> Tensor:
+    """A signal that varies by each (variation, noise)."""
+    variations, noises = zip(*terms, strict=True)
+    return sum_of(noises, np.multiply(variations, signal)).add_(signal)
 
 
 def mix(image: Tensor, value: Tensor | float, share: Tensor) -> Tensor:

@@ -3,95 +3,116 @@
 import torch
 from torch import Tensor
 
-from zoo_plugins.knee.rendering.anatomy import Anatomy
-from zoo_plugins.knee.rendering.canvas import Canvas, mix, nest
-from zoo_plugins.knee.rendering.contrast import Contrast
-from zoo_plugins.knee.rendering.signals import bone_signal, cartilage_signal
+from zoo_plugins.knee.rendering.canvas import mix, nest, textured
+from zoo_plugins.knee.rendering.painting import Painting
+from zoo_plugins.knee.rendering.signals import Depths, bone_signal, cartilage_signal, filling_signal, shifted
 from zoo_plugins.knee.rendering.surroundings import paint_surroundings
 from zoo_plugins.knee.rendering.wear import Wear
 
+_PATCH_SIZE_MM = 4.5
+_POUCH_HEIGHT_MM = (28, 85)
+_POUCH_BACK_MM = 12
+_DARK_SYNOVIUM = 0.6
+_MENISCUS_ABOVE_TIBIA_MM = 7
 
-def paint(c: Canvas, knee: Anatomy, signal: Contrast, wear: Wear | None) -> tuple[Tensor, Tensor]:
-    """A noiseless image, and the share of each of `TISSUES` in its voxels."""
-    bare, coated = knee.distances(c.x, c.y, c.z).split(3)
-    thickness, craters = (bare - coated).relu_(), None
-    if wear:
-        thickness, lost = wear(c, thickness)
-        craters = (c.inside(bare - thickness) * lost).amax(dim=0)
-        thickness *= 1 - lost
-    coated = bare - thickness
+
+def paint(painting: Painting, wear: Wear) -> tuple[Tensor, Tensor]:
+    """A noiseless image, and the share in its voxels of each of `TISSUES`, and then of joint fluid."""
+    c = painting.canvas
+    bare, coated = c.refined(painting.solids).split(3)
+    outline, left = wear(painting, (bare - coated).relu_())
+    coated = _parted(bare, bare - outline)
     bones = c.inside(bare)
-    cartilages = c.inside(coated) - bones
-    shares = torch.cat([cartilages, bones])
+    plates = c.inside(torch.maximum(bare - left, coated)) - bones
+    shares = torch.cat([plates, bones])
     shares /= shares.sum(dim=0).clamp_(min=1)
+    solid = shares.sum(dim=0)
+    with_defects = c.inside(coated).sum(dim=0).clamp_(solid, torch.ones(()))
 
-    # Each voxel takes its depths from the plate whose surface is nearest.
-    surface, to_bone, plate = coated[0].clone(), bare[0].clone(), torch.full_like(c.x, c.between(0.9, 1.1))
-    for index in (1, 2):
-        nearer = (surface - coated[index]).sign_().relu_()
-        mix(surface, coated[index], nearer)
-        mix(to_bone, bare[index], nearer)
-        mix(plate, c.between(0.75, 1.15), nearer)
-
-    grain, patches = c.noise(c.between(0.6, 1.3)), c.noise(c.between(3, 7))
-    image = paint_surroundings(c, knee, signal, coated)
-    _joint_space(c, image, knee, signal, coated, surface, to_bone - surface, patches)
-    filling = signal.fluid if c.rng.random() < 0.85 else c.between(0.3, 0.7)
-    if craters is not None:
-        mix(image, filling, craters)
-    cartilage = plate * cartilage_signal(c, signal, to_bone, surface, grain, patches)
-    bone, spill = bone_signal(c, signal, bare.amin(dim=0), to_bone - surface, grain, patches)
-    return nest(image, (cartilage, shares.sum(dim=0)), (bone, shares[3:].sum(dim=0))).add_(spill), shares
+    depths = _depths(bare, coated)
+    image = paint_surroundings(painting, coated.amin(dim=0))
+    fluid = _joint_space(painting, image, coated, depths)
+    cartilage, mean = cartilage_signal(painting, depths)
+    filling, is_fluid = filling_signal(painting, mean)
+    bone, spill = bone_signal(painting, bare.amin(dim=0), depths.thickness)
+    if painting.signal.fat > 1:  # the fat beside the cartilage is displaced too: onto it, or away from it
+        displaced = c.inside(depths.surface) - c.inside(shifted(painting, depths.surface))
+        spill += displaced * (image - 1).relu_() * (1 - fluid)
+    image = nest(image, (filling, with_defects), (cartilage, solid), (bone, shares[3:].sum(dim=0)))
+    fluid *= 1 - with_defects
+    if is_fluid:
+        fluid += with_defects - solid
+    return image.add_(spill), torch.cat([shares, fluid[None]])
 
 
-def _joint_space(
-    c: Canvas,
-    image: Tensor,
-    knee: Anatomy,
-    signal: Contrast,
-    coated: Tensor,
-    surface: Tensor,
-    thickness: Tensor,
-    patches: Tensor,
-) -> None:
-    tibiofemoral, patellofemoral = coated[0] + coated[1], coated[0] + coated[2]
-    pools = c.noise(c.between(6, 16))
-    covered = (thickness * 1.5).clamp(0, 1)
+def _parted(bare: Tensor, coated: Tensor) -> Tensor:
+    """Plates that would overlap are flattened against each other. The femur's meets both of the others."""
+    femoral = torch.maximum(coated[0], (coated[0] - torch.minimum(coated[1], coated[2])) / 2)
+    others = torch.maximum(coated[1:], (coated[1:] - coated[0]) / 2)
+    pressed = torch.cat([femoral[None], others])
+    return torch.minimum(pressed, bare)
+
+
+def _depths(bare: Tensor, coated: Tensor) -> Depths:
+    surface = coated.amin(dim=0)
+    nearest = (surface - coated).sign_().add_(1)
+    nearest /= nearest.sum(dim=0)
+    return Depths(surface, (bare * nearest).sum(dim=0), nearest)
+
+
+def _joint_space(painting: Painting, image: Tensor, coated: Tensor, depths: Depths) -> Tensor:
+    """Paints what lies between the bones, and returns the share of fluid."""
+    c, signal, surface = painting.canvas, painting.signal, depths.surface
+    synovium, fluid = painting.draw(painting.ranges.synovium), painting.draw(painting.ranges.fluid)
+    patches, pools = c.noise(fluid, _PATCH_SIZE_MM), c.noise(fluid, fluid.pool_size_mm)
+    uncovered = 1 - (depths.thickness * 1.5).clamp_(0, 1)
+
+    def layer(thickness: Tensor) -> Tensor:
+        """The share of a layer that lies on the cartilage or the bare bone, and of all below it."""
+        return c.inside(surface - thickness).mul_(thickness.mul(3).clamp_(0, 1))
 
     # Synovium and the grey tissue of the capsule lie on the cartilage, and are only a little darker.
-    folds = c.noise(c.between(5, 12))
-    synovium = c.sometimes(0.7, 0.6, 2.5) * (0.5 + 0.7 * folds).clamp_(0, 2)
-    # Hoffa's fat pad lies directly on the trochlea.
-    padded = c.inside(torch.maximum(c.between(0, 12) - c.y, c.z - c.between(20, 40)), 8) * (
-        c.rng.random() < 0.6
-    )
-    synovium *= 1 - padded
-    grey = c.between(0.5, 0.85) * (1 + 0.1 * patches)
-    mix(image, grey, c.inside(surface - synovium) * (2 * synovium).clamp_(max=1))
+    _, y, z = c.sparse.position
+    pad = c.sparse.inside(torch.maximum(synovium.fat_pad_back_mm - y, z - synovium.fat_pad_top_mm), 8)
+    exposed = 1 - c.refined(pad) * synovium.fat_pad
+    folds = (0.5 + 0.7 * c.noise(synovium, synovium.fold_size_mm)).clamp_(0, 2)
+    lining = synovium.thickness_mm * folds * exposed
+    mix(image, textured(synovium.signal, (0.1, patches)), layer(lining))
 
     # A film on the cartilage, pools where two bones face each other, and the capsule around both.
-    film = surface - (c.between(-1.2, 0.8) + c.between(0.3, 1.3) * pools).clamp(min=-0.5)
-    film += (1 - covered) * c.between(0.5, 3) + padded * c.between(0, 1)
-    gaps = torch.minimum(tibiofemoral - c.between(1, 6), patellofemoral - c.between(0, 10)) / 2 - pools
-    pouch = (coated[0] - c.between(3, 9)).abs() - c.between(-2, 3) - 1.2 * pools + 0.4 * patches
-    pouch += ((28 - c.z).relu() + (c.z - 85).relu() + (12 - c.y).relu()) * 0.4
-    fluid = torch.minimum(torch.minimum(film, gaps), pouch)
-    wall = c.sometimes(0.7, 0.2, 1.4) * (1 + 0.5 * patches) * (1 - padded)
-    capsule = torch.minimum(fluid, surface + 1.5 * (1 - covered)) - wall
-    lined = c.inside(capsule) * (1 - synovium).relu_() * (surface - capsule).mul(3).clamp_(0, 1)
-    mix(image, c.between(signal.tendon, 0.6), lined)
-    wet = c.inside(fluid) * (surface - fluid).mul(3).clamp_(0, 1)
-    mix(image, signal.fluid * (1 + c.between(0, 0.12) * patches), wet)
+    film = (fluid.film_mm + fluid.film_unevenness_mm * pools).clamp_(min=-0.5)
+    film -= uncovered * fluid.film_shortfall_mm + 0.5 * (1 - exposed)
+    narrowness = torch.minimum(coated[1] - fluid.tibiofemoral_gap_mm, coated[2] - fluid.patellofemoral_gap_mm)
+    gaps = (coated[0] + narrowness) / 2 - pools
+    _, y, z = painting.limb
+    outside = (_POUCH_HEIGHT_MM[0] - z).relu() + (z - _POUCH_HEIGHT_MM[1]).relu() + (_POUCH_BACK_MM - y).relu()
+    pouch = (coated[0] - fluid.pouch_distance_mm).abs_() - 1.2 * pools + 0.4 * patches
+    pouch += c.refined(0.4 * outside - fluid.pouch_half_width_mm)
+    depth = torch.maximum(film, surface - torch.minimum(gaps, pouch))
+    wall = synovium.capsule_mm * (1 + 0.5 * patches) * exposed
+    capsule = layer(torch.maximum(depth, -1.5 * uncovered) + wall) * (1 - lining).relu_()
+    mix(image, signal.tendon + synovium.capsule_lightness * (_DARK_SYNOVIUM - signal.tendon), capsule)
+    wet, fluid_signal = layer(depth), textured(signal.fluid, (fluid.variation, patches))
+    mix(image, fluid_signal, wet)
 
-    # The menisci fill the wedge between femur and tibia, in a ring about each plateau's middle.
-    wide, deep = knee.plateau_radii
-    ring = torch.hypot((c.x.abs() - 0.45 * wide) / (0.5 * wide), (c.y - c.between(-4, 1)) / (0.85 * deep))
-    wedge = torch.maximum((tibiofemoral - c.between(6, 11)) / 2, (c.between(0.25, 0.7) - ring) * 6)
-    wedge = torch.maximum(wedge, torch.maximum(c.between(4, 10) - c.x.abs(), coated[1] - 7))
-    lining = c.sometimes(0.5, 0, 0.6) * pools.clamp(0, 2)
-    meniscus = c.inside(wedge + 0.4 * patches) * (1 - c.inside(surface - lining) * (3 * lining).clamp(max=1))
-    mix(image, signal.meniscus * (1 + c.between(0, 0.25) * patches), meniscus)
+    menisci = painting.draw(painting.ranges.menisci)
+    meniscus = c.inside(_distance_to_menisci(painting, coated) + 0.4 * patches)
+    meniscus *= 1 - layer(menisci.clearance_mm * pools.clamp(0, 2))
+    mix(image, textured(signal.meniscus, (menisci.variation, patches)), meniscus)
+    wet *= 1 - meniscus
 
     # Small pockets of fluid fill the corners beside the horns, flat against the cartilage.
-    corner = c.sometimes(0.7, 0.8, 2.2) * (c.noise(c.between(4, 9)) - 0.7).clamp_(0, 1) * covered
-    mix(image, signal.fluid, c.inside(surface - corner) * (3 * corner).clamp_(max=1))
+    pockets = (c.noise(fluid, fluid.pocket_size_mm) - 0.7).clamp_(0, 1)
+    pockets = layer(fluid.pocket_mm * pockets * (1 - uncovered))
+    mix(image, fluid_signal, pockets)
+    return mix(wet, 1, pockets)
+
+
+def _distance_to_menisci(painting: Painting, coated: Tensor) -> Tensor:
+    """They fill the wedge between femur and tibia, in a ring about each plateau's middle."""
+    c, menisci = painting.canvas, painting.draw(painting.ranges.menisci)
+    (x, y, _), (wide, deep) = c.sparse.position, painting.knee.plateau_radii
+    ring = torch.hypot((x.abs() - 0.45 * wide) / (0.5 * wide), (y - menisci.centre_y_mm) / (0.85 * deep))
+    seen_from_above = torch.maximum((menisci.inner_radius - ring) * 6, menisci.notch_half_width_mm - x.abs())
+    wedge = (coated[0] + coated[1] - menisci.height_mm) / 2
+    return wedge.clamp_(min=coated[1] - _MENISCUS_ABOVE_TIBIA_MM).clamp_(min=c.refined(seen_from_above))

@@ -1,58 +1,111 @@
-"""The signal inside cartilage and inside bone."""
+"""The signal inside cartilage, inside its defects and inside bone."""
 
 import math
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from zoo_plugins.knee.rendering.canvas import Canvas, mix
-from zoo_plugins.knee.rendering.contrast import Contrast
+from zoo_plugins.knee.rendering.canvas import mix, sum_of, textured
+from zoo_plugins.knee.rendering.painting import Painting
+
+_BRIGHTEST_CARTILAGE = 0.8  # as a share of bright fluid's signal
+_SURFACE_LINE_MM = 0.5
+_GROWTH_PLATES_MIDDLE_MM = 7
+_SHAFT_BEGINS_MM = 42  # from the middle of the joint, which lies this far above the plateau:
+_JOINT_MIDDLE_MM = 10
 
 
-def cartilage_signal(
-    c: Canvas, signal: Contrast, to_bone: Tensor, surface: Tensor, grain: Tensor, patches: Tensor
-) -> Tensor:
-    """T2 decay. It is fastest at the bone, and slowest where the fibres lie at the magic angle to the field.
+class Depths(NamedTuple):
+    """Each voxel's signed distances, in millimetres, at the plate whose surface is nearest."""
 
-    The deep fibres stand upright on the bone, and the field runs along the leg.
+    surface: Tensor
+    bone: Tensor
+    nearest: Tensor
+    """(3, X, Y, Z): 1 for that plate, and 0 for the others."""
+
+    @property
+    def thickness(self) -> Tensor:
+        return self.bone - self.surface
+
+
+def cartilage_signal(painting: Painting, depths: Depths) -> tuple[Tensor, Tensor]:
+    """In each voxel, and the mean through the plate's depth at that place.
+
+    T2 decay is fastest at the bone, and slowest where the fibres lie at the magic angle to the field. The
+    deep fibres stand upright on the bone, and the field runs along the leg.
     """
-    deep = (-surface / (to_bone - surface).clamp(min=0.3)).clamp_(0.01, 1)
-    dipolar = (3 * c.slope(to_bone, 2).square_().clamp_(max=1) - 1).abs_().clamp_(max=1.3)
-    turning, decay = c.noise(c.between(8, 20)), -math.log(1 - signal.deep_loss)
-    ordered = c.between(0.1, 0.7)
-    rate = (1 + 0.3 * turning).relu_() * (1 + ordered * (dipolar - 0.8))
-    profile = (deep.log_() * c.between(0.6, 2.5)).exp_() + c.between(0, 0.45)
-    decayed = (
-        (decay * (c.between(0.3, 0.6) - rate * profile)).exp_().clamp_(max=max(1.15, 0.85 * signal.fluid))
-    )
-    texture = 1 + c.between(0, 0.06) * grain + c.between(0.02, 0.11) * patches - c.between(0, 0.1) * turning
-    lamina = c.sheet(surface, 0.5) * c.sometimes(0.4, 0.1, 0.9) * (1 - 0.4 * patches).clamp_(0, 1)
-    return decayed * texture * (1 - lamina)
+    c, signal, cartilage = painting.canvas, painting.signal, painting.draw(painting.ranges.cartilage)
+    drift = c.noise(cartilage, cartilage.drift_size_mm)
+    dipolar = (3 * c.slope(depths.bone, 2).square_().clamp_(max=1) - 1).abs_().clamp_(max=1.3)
+    rate = (1 + 0.3 * drift).relu_() * (1 + cartilage.fibre_order * (dipolar - 0.8))
+    plates = sum_of(list(depths.nearest), (cartilage.femoral, cartilage.tibial, cartilage.patellar))
+    level = plates * drift.mul_(-cartilage.drift_variation).exp_()
+    decay = -math.log(1 - signal.deep_loss)
+    brightest = max(1.2, _BRIGHTEST_CARTILAGE * signal.fluid)
+
+    def decayed(profile: Tensor | float) -> Tensor:
+        exponent = cartilage.reference_decay - rate * (profile + cartilage.surface_decay)
+        return exponent.mul_(decay).exp_().mul_(level).clamp_(max=brightest)
+
+    deep = (-depths.surface / depths.thickness.clamp_(min=0.3)).clamp_(0.01, 1)
+    layered = decayed(deep.log_().mul_(cartilage.profile_exponent).exp_())
+    grain, patches = c.noise(cartilage, cartilage.grain_size_mm), c.noise(cartilage, cartilage.patch_size_mm)
+    layered *= textured(1, (cartilage.grain_variation, grain), (cartilage.patch_variation, patches))
+    if cartilage.surface_line:
+        line = c.sheet(depths.surface, _SURFACE_LINE_MM) * (1 - 0.4 * patches).clamp_(0, 1)
+        layered *= 1 - cartilage.surface_line * line
+    return layered, decayed(1 / (1 + cartilage.profile_exponent))
 
 
-def bone_signal(
-    c: Canvas, signal: Contrast, bone: Tensor, thickness: Tensor, grain: Tensor, patches: Tensor
-) -> tuple[Tensor, Tensor]:
+def filling_signal(painting: Painting, cartilage: Tensor) -> tuple[Tensor, bool]:
+    """Of the defects, beside cartilage of that signal; and whether it is fluid.
+
+    It always differs from the cartilage: samples that cannot be answered teach a network to guess.
+    """
+    fluid, filling = painting.signal.fluid, painting.draw(painting.ranges.filling)
+    texture = textured(1, (filling.grain_variation, painting.canvas.noise(filling, 0.6)))
+    if filling.dark:
+        return cartilage * filling.dark * texture, False
+    if fluid < 1:
+        return (cartilage / filling.least_contrast**1.5).clamp_(max=fluid) * texture, False
+    if filling.bright:
+        return cartilage * filling.bright * texture, True
+    return (cartilage * filling.least_contrast).clamp_(min=fluid) * texture, True
+
+
+def shifted(painting: Painting, distance: Tensor) -> Tensor:
+    """The distance to a surface as fat's signal has it, which lies displaced along the read-out."""
+    signal = painting.signal
+    axis = 1 + painting.seed % 2
+    return painting.canvas.slope(distance, axis).mul_(signal.chemical_shift_mm).add_(distance)
+
+
+def bone_signal(painting: Painting, distance: Tensor, thickness: Tensor) -> tuple[Tensor, Tensor]:
     """That of the bone's share of a voxel, and what chemical shift adds to the tissue beside it."""
-    marrow = signal.marrow * (1 + c.between(0.03, 0.22) * grain + c.between(0, 0.12) * patches)
-    swelling = c.noise(c.between(7, 16))
-    lesions = ((swelling + 0.25 * patches - c.between(0.8, 2)) * c.between(0.7, 4)).clamp_(0, 1)
-    mix(marrow, signal.fluid * (0.75 + 0.1 * grain), lesions * c.sometimes(0.45, 0.2, 1))
-    growth_plates = (c.z - c.between(5, 9)).abs() - c.between(20, 26) + 2.5 * c.noise(14)
-    mix(marrow, signal.strands, c.sheet(growth_plates, c.sometimes(0.5, 0.2, 0.9)))
+    c, signal, bone = painting.canvas, painting.signal, painting.draw(painting.ranges.bone)
+    grain, patches = c.noise(bone, bone.grain_size_mm), c.noise(bone, bone.patch_size_mm)
+    swelling, waves = c.noise(bone, bone.lesion_size_mm), c.sparse.noise(bone, 14)
+    marrow = textured(signal.marrow, (bone.grain_variation, grain), (bone.patch_variation, patches))
+    height = painting.limb[2]
+    if bone.growth_plate_mm:
+        plates = (height - _GROWTH_PLATES_MIDDLE_MM).abs() - bone.growth_plates_apart_mm / 2 + 2.5 * waves
+        mix(marrow, signal.strands, c.sheet(c.refined(plates), bone.growth_plate_mm))
     # Under load the trabeculae thicken and leave less room for marrow, for some millimetres below the plate.
     covered = thickness.clamp(0, 1)
-    dense = (c.sometimes(0.6, 1, 5) * (0.6 - 0.6 * swelling) * covered + bone).div_(2.5).clamp_(0, 1)
-    marrow *= 1 - dense * (c.between(0.4, 0.85) + 0.12 * grain).clamp_(max=1)
+    if bone.sclerosis_mm:
+        dense = (bone.sclerosis_mm * 0.6 * (1 - swelling) * covered + distance).div_(2.5).clamp_(0, 1)
+        marrow *= 1 - dense * (bone.sclerosis_loss + 0.12 * grain).clamp_(max=1)
 
-    shaft = ((c.z - 10).abs() - 42).clamp(0, 40) * c.between(0.04, 0.12)
-    cortex = c.between(0.15, 0.9) + 0.12 * patches + shaft + c.between(0, 0.3) * covered
-    # Fat lies shifted along the read-out: the dark line is thick on one side, and overlaid on the other.
-    # What suppression leaves of it in a spin echo is shifted as far as unsuppressed fat.
-    most = float(np.interp(signal.marrow, (0.25, 0.35), (0.4, 1.4)))
-    axis, shift = int(c.rng.integers(1, 3)), c.between(-1, 1) * most
-    inner, solid = c.inside(bone + cortex + shift * c.slope(bone, axis)), c.inside(bone)
-    share = torch.minimum(inner, solid) / solid.clamp(min=1e-3)
-    spill = (inner - solid).relu_() * marrow
-    return mix(torch.full_like(marrow, c.between(0, 0.12)), marrow, share), spill
+    shaft = ((height - _JOINT_MIDDLE_MM).abs() - _SHAFT_BEGINS_MM).clamp(0, 40) * bone.shaft_thickening
+    cortex = c.refined(shaft + bone.cortex_mm) + 0.12 * patches + bone.subchondral_plate_mm * covered
+    # With fat displaced, the dark line of the cortex is thick on one side and overlaid on the other.
+    fat, solid = c.inside(shifted(painting, distance) + cortex), c.inside(distance)
+    spill = (fat - solid).relu_() * marrow
+    share = torch.minimum(fat, solid) / solid.clamp(min=1e-3)
+    inner = mix(torch.full_like(marrow, bone.cortex), marrow, share)
+    if bone.lesion:  # it is water, and so is not displaced
+        lesions = ((swelling + 0.25 * patches - bone.lesion_threshold) * bone.lesion_steepness).clamp_(0, 1)
+        lesions *= c.inside(distance + cortex)
+        mix(inner, textured(signal.fluid * bone.lesion, (bone.grain_variation, grain)), lesions)
+    return inner, spill
