@@ -156,7 +156,7 @@ pipelines:
     backbone: {options: {variant: d2}}
 
   timm-knee:
-    extends: collab-knee
+    extends: compact-knee
     description: Agents with a pretrained 2D encoder of timm over stacks of slices
     backbone: timm
     training:

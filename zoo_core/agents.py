@@ -58,7 +58,9 @@ class AgentRunner:
         outputs = {}
         for name, roi in placed.items():
             patch = self._patch(roi, anchor)
-            logits = self.predict(self.networks.agents[name], (compressed(patch) if anchor else patch)[None, None])
+            logits = self.predict(
+                self.networks.agents[name], (compressed(patch) if anchor else patch)[None, None]
+            )
             inner, grid = roi.support_box.relative_to(roi.seen), self.grid.crop(roi.support_box)
             logits = crop(logits, inner)
             allowed = resample(torch.from_numpy(roi.support).float(), self.coarse.grid, grid)

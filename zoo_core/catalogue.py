@@ -11,8 +11,9 @@ from zoo_core.errors import UsageError
 from zoo_core.files import sha256
 from zoo_core.hub.pulling import PREFIX, Address, fetch
 from zoo_core.manifest import MANIFEST, plugin_versions, read_manifest
-from zoo_core.overrides import Overrides, override
+from zoo_core.overrides import Overrides, merge, override
 from zoo_core.registry import Entry, current
+from zoo_core.schema import validate
 
 PathLike = str | os.PathLike[str]
 
@@ -47,11 +48,20 @@ def resolve(
         folder = Path(text)
     else:
         entry = registry.entry(text)
-        return Listing(
-            entry.name, override(entry.config, overrides), _folder(entry, refresh) if weights else None
-        )
+        own = _folder(entry, refresh) if weights else None
+        return Listing(entry.name, override(_as_trained(entry, own), overrides), own)
     manifest = read_manifest(folder)
     return Listing(manifest.name, override(manifest.pipeline, overrides), folder)
+
+
+def _as_trained(entry: Entry, folder: Path | None) -> PipelineConfig:
+    """An entry of another package can change, so what an entry with weights inherits comes from those."""
+    if folder is None or not entry.inherits_from_other_files:
+        return entry.config
+    trained = read_manifest(folder).pipeline.model_dump(mode="json")
+    return validate(
+        PipelineConfig, merge(trained, entry.stated), f"{entry.source.title}: pipelines.{entry.name}"
+    )
 
 
 def _folder(entry: Entry, refresh: bool) -> Path | None:

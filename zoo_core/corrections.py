@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from zoo_core.cohorts.sources import Source
@@ -17,7 +18,7 @@ from zoo_core.interfaces import AnalysisPlugin
 from zoo_core.output.exports import write_meshes
 from zoo_core.output.folder import corrected_digest, update_record
 from zoo_core.output.page import write_pages
-from zoo_core.output.record import LABELS, REPORT, Result
+from zoo_core.output.record import LABELS, REPORT, SHARES, Result
 from zoo_core.values import Findings
 
 
@@ -38,6 +39,8 @@ def read_case(folder: Path, result: Result) -> tuple[Volume, Structures]:
         labels = Volume(labels.voxels.round().astype("uint8"), labels.affine)
         name = result.context_file or LABELS
         context = read_volume(folder / name) if result.context_file else labels
+        name = SHARES
+        shares = read_volume(folder / name) if name in result.files and (folder / name).exists() else None
     except InputError as error:
         raise InputError(f"{folder / name}: {error}") from None
     whole = max(context, labels, key=lambda volume: volume.voxels.size)
@@ -45,7 +48,9 @@ def read_case(folder: Path, result: Result) -> tuple[Volume, Structures]:
         v if v is whole else pasted_into(whole, v, "its label maps") for v in (labels, context)
     )
     names = result.context if result.context_file else ()
-    return labels, structures_of(labels, result.labels, context, names, result.views)
+    shares = shares and pasted_into(labels, shares, f"its labels and {SHARES}")
+    structures = structures_of(labels, result.labels, context, names, result.views, shares)
+    return labels, replace(structures, image_quality=result.quality)
 
 
 def remeasured(folder: Path, result: Result, config: PipelineConfig) -> Result:

@@ -15,6 +15,10 @@ from zoo_core.imaging.structures import FULL_SHARE
 from zoo_core.placement import Roi
 from zoo_core.values import Probabilities, Structure, View
 
+# At an edge, a probability is the share of the voxel that is filled. Elsewhere it falls short of 0 or 1 by
+# the network's doubt, which must not make a structure thinner or thicker than its labels.
+_STEEPNESS = 1.6
+
 
 def _bounds(values: Tensor, source: Grid, target: Grid, threshold: float) -> Box | None:
     """The box on `target` outside which `values` stay at or below `threshold`."""
@@ -28,7 +32,9 @@ def _read(values: Tensor, source: Grid, target: Grid) -> np.ndarray:
     return resample(padded, source.crop(source.box.grow(1)), target).numpy()
 
 
-def structure_labels(probabilities: Probabilities, grid: Grid, config: PipelineConfig) -> tuple[np.ndarray, np.ndarray]:
+def structure_labels(
+    probabilities: Probabilities, grid: Grid, config: PipelineConfig
+) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest structure wherever one is likelier than none, and how much of each voxel they fill.
 
     Specks are removed, and all larger pieces stay.
@@ -52,12 +58,17 @@ def structure_labels(probabilities: Probabilities, grid: Grid, config: PipelineC
     for label, box in boxes.items():
         within = part[box.slices]
         within[specks(within == label, config.placement.min_piece_mm3 / grid.voxel_mm3)] = 0
-    shares[joint.slices] = torch.from_numpy(filled).mul(FULL_SHARE).round_().byte().numpy()
+    steepened = torch.from_numpy(filled).sub(0.5).mul_(_STEEPNESS).add_(0.5).clamp_(0, 1)
+    shares[joint.slices] = steepened.mul_(FULL_SHARE).round_().byte().numpy()
     return labels, shares
 
 
 def context_labels(
-    coarse: Probabilities, context: Mapping[str, np.ndarray], refinements: Sequence[Refinement], grid: Grid, config: PipelineConfig
+    coarse: Probabilities,
+    context: Mapping[str, np.ndarray],
+    refinements: Sequence[Refinement],
+    grid: Grid,
+    config: PipelineConfig,
 ) -> np.ndarray:
     """The localizer's, with the edges that the agents have found beside their own structures."""
     labels = np.zeros(grid.shape, np.uint8)
@@ -69,7 +80,9 @@ def context_labels(
             probability = _read(values, coarse.grid, part)
             for fine in (refinement for refinement in refinements if refinement.structure == name):
                 if overlap := part.covering(fine.grid).intersect(part.box):
-                    probability[overlap.slices] += resample(fine.change, fine.grid, part.crop(overlap)).numpy()
+                    probability[overlap.slices] += resample(
+                        fine.change, fine.grid, part.crop(overlap)
+                    ).numpy()
             labels[box.slices][probability > 0.5] = 1 + config.context.index(name)
     return labels
 

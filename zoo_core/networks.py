@@ -52,7 +52,10 @@ class Networks(nn.Module):
         )
         self.localizer = config.localizer.plugin.build(task)
         self.agents = nn.ModuleDict(
-            {name: build_backbone(config, len(config.outputs_of(name)), "agents" in untrained) for name in names}
+            {
+                name: build_backbone(config, len(config.outputs_of(name)), "agents" in untrained)
+                for name in names
+            }
         )
         self.fuser = config.fuser.plugin.build(len(config.agents)) if config.fuser else nn.Identity()
 

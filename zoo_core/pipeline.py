@@ -69,7 +69,9 @@ class Pipeline:
         grid = frame.respaced(self.config.grid.spacing_mm)
         context = find_context(coarse, self.config)
         rois = place_rois(coarse, context, self.config, grid)
-        fine = AgentRunner(self.config, self.networks, self._predict, image, source_grid, grid, coarse).run(rois)
+        fine = AgentRunner(self.config, self.networks, self._predict, image, source_grid, grid, coarse).run(
+            rois
+        )
 
         labels, shares = structure_labels(fine.fused or _agents_part(coarse, rois), source_grid, self.config)
         around = context_labels(coarse, context, fine.refinements, source_grid, self.config)

@@ -81,6 +81,9 @@ class Entry:
     config: PipelineConfig
     weights: Weights | None
     source: Source
+    stated: dict[str, Any]
+    """The settings that its own file gives it, without those that it inherits from other files."""
+    inherits_from_other_files: bool
 
 
 class Registry:
@@ -117,11 +120,14 @@ class Registry:
     def entry(self, name: str) -> Entry:
         source = self._source_of("pipelines", name)
         weights, where = source.content.pipelines[name].get("weights"), f"{source.title}: pipelines.{name}"
+        settings, stated = self._inherited(name, (), ""), self._inherited(name, (), "", within=source)
         return Entry(
             name,
-            validate(PipelineConfig, self._inherited(name, (), ""), where),
+            validate(PipelineConfig, settings, where),
             None if weights is None else validate(Weights, weights, f"{where}.weights"),
             source,
+            stated,
+            stated != settings,
         )
 
     def configs(self) -> Iterator[PipelineConfig]:
@@ -130,13 +136,21 @@ class Registry:
             with suppress(UsageError):
                 yield self.entry(name).config
 
-    def _inherited(self, name: str, children: tuple[str, ...], where: str) -> dict[str, Any]:
+    def _inherited(
+        self, name: str, children: tuple[str, ...], where: str, within: Source | None = None
+    ) -> dict[str, Any]:
         source = self._source_of("pipelines", name, where)
+        if within and source is not within:
+            return {}
         if name in children:
             raise UsageError(f"{where}{name!r} would extend itself")
         own = {key: value for key, value in source.content.pipelines[name].items() if key != "weights"}
         parent, where = own.pop("extends", None), f"{source.title}: pipelines.{name}.extends: "
-        return own if parent is None else merge(self._inherited(str(parent), (*children, name), where), own)
+        return (
+            own
+            if parent is None
+            else merge(self._inherited(str(parent), (*children, name), where, within), own)
+        )
 
 
 @cache

@@ -11,6 +11,7 @@ from tests.benchmarks.figures import MAIN_REGIONS, findings, show, thickness
 from tests.helpers import scores
 from zoo_core.imaging.structures import Structures, masks_of
 from zoo_plugins.knee import KneeAnalysis
+from zoo_plugins.knee.rendering.wear import Worn, unworn
 from zoo_plugins.knee.tissues import CARTILAGES, TISSUES
 
 THINNING_MM = 0.3
@@ -27,8 +28,8 @@ def true_findings(scan, truth):
     return KneeAnalysis().measure(Structures(labels.grid, masks_of(labels, values)))
 
 
-def thinned(canvas, heights):
-    return (heights - THINNING_MM).relu(), torch.zeros(())
+def thinned(painting, heights):
+    return unworn(painting, (heights - THINNING_MM).relu())
 
 
 def choose_holes(surfaces):
@@ -47,12 +48,12 @@ def choose_holes(surfaces):
 
 
 def punched(holes):
-    def wear(canvas, heights):
-        lost = torch.zeros_like(heights)
+    def wear(painting, heights):
+        canvas, lost = painting.canvas, torch.zeros_like(heights)
         for name, place, normal in holes:
             rod = canvas.rod(place - 2 * normal, place + 7 * normal, HOLE_RADIUS_MM)
             lost[CARTILAGES.index(name)].clamp_(min=canvas.inside(rod))
-        return heights, lost
+        return Worn(heights, heights * (1 - lost))
 
     return wear
 
@@ -71,7 +72,8 @@ def is_found(hole, surfaces):
 
 
 def trial(pipeline, item):
-    """Dice; the error in thickness; the measured and the true thinning; and which holes were found."""
+    """Dice; the error in thickness; the measured and the true thinning; which holes were found; and
+    the error in the bare share, against the label map's."""
     scan, truth = public_data.image_of(item, tissues=TISSUES)
     true, (segmentation, found) = true_findings(scan, truth), findings(pipeline, scan)
     dice = scores(segmentation.labels.voxels, {name: truth[name] for name in CARTILAGES})
@@ -81,15 +83,17 @@ def trial(pipeline, item):
     holes = choose_holes(true.surfaces)
     surfaces = findings(pipeline, public_data.image_of(item, wear=punched(holes))[0])[1].surfaces
     hits = [is_found(hole, surfaces) for hole in holes]
-    return dice, thickness(found) - thickness(true), thinning, true_thinning, hits
+    of_map = zoo_core.measure(item.labels, "oai-uq")
+    bare = thickness(found, "denuded_percent") - thickness(of_map, "denuded_percent")
+    return dice, thickness(found) - thickness(true), thinning, true_thinning, hits, bare
 
 
 def report(pipeline, items):
     trials = []
     for item in items:
         trials.append(trial(pipeline, item))
-        show(f"{item.name}: Dice, thickness error", [*trials[-1][0], *trials[-1][1]])
-    dice, errors, thinning, true_thinning, hits = zip(*trials, strict=True)
+        show(f"{item.name}: Dice, thickness, bare share", [*trials[-1][0], *trials[-1][1], *trials[-1][-1]])
+    dice, errors, thinning, true_thinning, hits, bare = zip(*trials, strict=True)
     print("Dice of", *CARTILAGES)
     show("mean", np.mean(dice, axis=0))
     show("standard deviation", np.std(dice, axis=0, ddof=1))
@@ -98,6 +102,9 @@ def report(pipeline, items):
     show("mean absolute error, mm", np.mean(np.abs(errors), axis=0))
     show("mean error, mm", np.mean(errors, axis=0))
     show("share of the thinning that is measured", np.sum(thinning, axis=0) / np.sum(true_thinning, axis=0))
+    show("bare share: mean absolute error, points", np.nanmean(np.abs(bare), axis=0))
+    show("bare share: greatest error, points", np.nanmax(np.abs(bare), axis=0))
+    print(f"Bare share withheld for the contrast: {np.isnan(bare).all(axis=1).sum()} of {len(bare)} knees")
     print(f"Holes found: {sum(map(sum, hits))} of {sum(map(len, hits))}")
 
 

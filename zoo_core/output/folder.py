@@ -14,7 +14,7 @@ from zoo_core.imaging.volume import Scan
 from zoo_core.output import EXPORTS, REPORTS
 from zoo_core.output.exports import Codes, write_exports
 from zoo_core.output.page import write_pages
-from zoo_core.output.record import FAILURE, LABELS, REPORT, RESULT, Result, read_result
+from zoo_core.output.record import FAILURE, LABELS, REPORT, RESULT, SHARES, Result, read_result
 from zoo_core.values import Findings, Segmentation
 
 
@@ -82,6 +82,8 @@ def write_case(
         new.mkdir()
         for name, volume in {"labels": segmentation.labels, **findings.label_maps}.items():
             write_nifti(new / f"{name}.nii.gz", volume, f"zoo {name}, scheme {segmentation.scheme}")
+        if segmentation.shares:
+            write_nifti(new / SHARES, segmentation.shares, "zoo shares of each voxel, 0 to 255")
         result.exports = sorted(wishes.exports)
         result.notes += write_exports(new, wishes.exports, scan, segmentation, findings, codes)
         if wishes.include_page_of(result):

@@ -12,6 +12,7 @@ RESULT = "result.json"
 FAILURE = "failure.json"
 """Beside an earlier result that it must not replace, the failure that stands for it in the table."""
 LABELS = "labels.nii.gz"
+SHARES = "shares.nii.gz"
 REPORT = "report.html"
 
 

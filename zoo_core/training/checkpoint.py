@@ -11,6 +11,7 @@ from torch import Tensor
 from zoo_core.errors import UsageError
 from zoo_core.files import atomic
 from zoo_core.training.history import History
+from zoo_core.training.migration import with_added_settings
 
 CHECKPOINT_VERSION = 1
 
@@ -54,8 +55,13 @@ class Checkpoint:
         return cls(**state | {"history": History(**state["history"])})
 
 
-def first_difference(before: Any, now: Any, key: str = "") -> str | None:
+def first_difference(stored: Any, now: Any) -> str | None:
+    """Between the settings that a run has stored and those that it is asked to go on with."""
+    return _difference(with_added_settings(stored, now), now, "")
+
+
+def _difference(before: Any, now: Any, key: str) -> str | None:
     if not (isinstance(before, dict) and isinstance(now, dict)):
         return None if before == now else f"{key[1:]} was {before!r} and is now {now!r}"
-    found = (first_difference(before.get(k), now.get(k), f"{key}.{k}") for k in before | now)
+    found = (_difference(before.get(k), now.get(k), f"{key}.{k}") for k in before | now)
     return next(filter(None, found), None)

@@ -116,7 +116,9 @@ class JointStage(Stage):
             labels, labelled = crop(sample.labels[:, channels], output.box), sample.labelled[:, channels]
             return agent_loss(output.logits, labels, self.joint.dice_weight, labelled, own=1)
 
-        own = [loss_of(name, output) for name, output in zip(self.config.agents, outputs, strict=True) if output]
+        own = [
+            loss_of(name, output) for name, output in zip(self.config.agents, outputs, strict=True) if output
+        ]
         if not self.config.discriminator:
             return torch.stack(own).sum() + 0 * fused.sum()  # a team waits for a gradient of every output
         with fixed(self.trained["discriminator"], batch_statistics=True):

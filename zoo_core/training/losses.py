@@ -97,7 +97,11 @@ def localizer_loss(
 
 
 def agent_loss(
-    logits: Tensor, labels: Tensor, dice_weight: float = 0.0, labelled: Tensor | None = None, own: int | None = None
+    logits: Tensor,
+    labels: Tensor,
+    dice_weight: float = 0.0,
+    labelled: Tensor | None = None,
+    own: int | None = None,
 ) -> Tensor:
     """The paper's L_s. Channels that are not `labelled` are left out.
 
@@ -106,7 +110,9 @@ def agent_loss(
     if own is not None and own < logits.shape[1]:
         parts = [slice(own), slice(own, None)]
         main, further = (
-            agent_loss(logits[:, part], labels[:, part], dice_weight, None if labelled is None else labelled[:, part])
+            agent_loss(
+                logits[:, part], labels[:, part], dice_weight, None if labelled is None else labelled[:, part]
+            )
             for part in parts
         )
         return main + _FURTHER_WEIGHT * further

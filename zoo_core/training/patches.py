@@ -135,4 +135,6 @@ class Batches:
         shown: list[tuple[Sample, list[int]]] = [(self._recent[i], []) for i in range(first, first + fresh)]
         shown += [(self._recent[index], self._mirror * int(rng.integers(2))) for index in again]
         scaled = self.patches.scaling.network_input
-        return [replace(s, image=scaled(s.image.flip(axes), rng), labels=s.labels.flip(axes)) for s, axes in shown]
+        return [
+            replace(s, image=scaled(s.image.flip(axes), rng), labels=s.labels.flip(axes)) for s, axes in shown
+        ]

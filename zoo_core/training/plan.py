@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from zoo_core import DEFAULT_PIPELINE
 from zoo_core.catalogue import Listing, PathLike, resolve
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import InputError, UsageError
@@ -19,7 +18,10 @@ from zoo_core.schema import validate
 # What two pipelines must share for a part's weights to pass between them, and the stages that train it.
 _PARTS = {
     "localizer": (lambda c: (c.localizer, c.structures), ("localizer",)),
-    "agents": (lambda c: (c.backbone, c.skip, c.fuser, c.scaling, set(map(c.outputs_of, c.agents))), ("shared", "agents", "joint")),
+    "agents": (
+        lambda c: (c.backbone, c.skip, c.fuser, c.scaling, set(map(c.outputs_of, c.agents))),
+        ("shared", "agents", "joint"),
+    ),
 }
 
 
@@ -36,13 +38,13 @@ class Request:
 
 
 def plan(
-    pipeline: PathLike | None,
+    pipeline: PathLike,
     data: PathLike | None,
     overrides: Overrides | None = None,
     start_from: PathLike | None = None,
     mix: PathLike | None = None,
 ) -> Request:
-    base = resolve(pipeline or start_from or DEFAULT_PIPELINE, weights=False)
+    base = resolve(pipeline, weights=False)
     config, start, kept = override(base.config, overrides), None, []
     if start_from is not None:
         start = resolve(start_from)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
+from zoo_core import DEFAULT_PIPELINE
 from zoo_core.catalogue import PathLike
 from zoo_core.config import PipelineConfig
 from zoo_core.errors import UsageError
@@ -24,6 +25,7 @@ from zoo_core.training.card import model_card
 from zoo_core.training.checkpoint import Checkpoint, first_difference
 from zoo_core.training.joint import JointStage
 from zoo_core.training.loop import Loop
+from zoo_core.training.migration import MARKER, RUN_VERSION, as_begun, is_of_version_1
 from zoo_core.training.mixture import Mixture
 from zoo_core.training.patches import seeded
 from zoo_core.training.plan import Request, fitted, plan
@@ -56,7 +58,9 @@ def train(
 
     With `stages`, only those are trained; stages that do not need each other can run in several processes.
     """
-    request, folder = plan(pipeline, data, overrides, start_from, mix), Path(output)
+    folder = Path(output)
+    pipeline = pipeline or start_from or DEFAULT_PIPELINE
+    request = plan(as_begun(pipeline, folder), data, overrides, as_begun(start_from, folder), mix)
     if is_finished(request, folder):
         return True
     names = [stage.name for stage in planned_stages(request.config)]
@@ -101,7 +105,7 @@ def is_finished(request: Request, folder: Path) -> bool:
                 f"{folder} holds a finished run with other settings{detail}; choose a new --output"
             )
         return True
-    ours = folder.is_dir() and ((folder / "checkpoints" / ".zoo-run").exists() or _is_empty(folder))
+    ours = folder.is_dir() and ((folder / MARKER).exists() or _is_empty(folder))
     if folder.exists() and not ours:
         raise UsageError(f"{folder} is neither empty nor a training run; choose a new --output")
     return False
@@ -118,9 +122,9 @@ def claim(request: Request, folder: Path, team: Team) -> None:
         needed = part == "localizer" or request.config.backbone
         if needed and part not in request.kept and not names & trainers:
             raise UsageError(f"no stage has steps for the {part}; set training.{part}.steps")
-    if team.leads:
+    if team.leads and not is_of_version_1(folder):
         (folder / "checkpoints").mkdir(parents=True, exist_ok=True)
-        (folder / "checkpoints" / ".zoo-run").touch()
+        (folder / MARKER).write_text(f"{RUN_VERSION}\n")
 
 
 def open_data(request: Request, cache: Path) -> Dataset:
@@ -182,7 +186,9 @@ class Run:
         torch.manual_seed(self.config.training.seed)
         networks = Networks(self.config, untrained={"localizer", "agents"} - set(self.request.kept))
         start = self.request.start
-        kept = {name: part for name, part in networks.components().items() if _part_of(name) in self.request.kept}
+        kept = {
+            name: part for name, part in networks.components().items() if _part_of(name) in self.request.kept
+        }
         if start and start.folder:
             load_weights(start.folder, networks, kept)
         networks.to(self._team.device)

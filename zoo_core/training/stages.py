@@ -125,7 +125,12 @@ class _Supervised(Stage):
         """Call `teach` for each network."""
 
     def teach(
-        self, name: str, network: nn.Module, focus: tuple[str, ...], further: tuple[str, ...] = (), roi: schema.Size | None = None
+        self,
+        name: str,
+        network: nn.Module,
+        focus: tuple[str, ...],
+        further: tuple[str, ...] = (),
+        roi: schema.Size | None = None,
     ) -> None:
         """`network` has an output for each of `focus`, and then of `further`."""
         assert isinstance(self.settings, schema.PatchStage)
@@ -134,9 +139,19 @@ class _Supervised(Stage):
             self.adopt(name, network, self.settings.optimizer)
             spacing, scaling = self.view()
             patches = Patches(
-                data, training.seed, self.own(name), spacing, focus, further, scaling, self.settings.patch, roi
+                data,
+                training.seed,
+                self.own(name),
+                spacing,
+                focus,
+                further,
+                scaling,
+                self.settings.patch,
+                roi,
             )
-            self._batches[name] = Batches(patches, self.settings, training.mirror_axis, self.setup.workers, self.team.device)
+            self._batches[name] = Batches(
+                patches, self.settings, training.mirror_axis, self.setup.workers, self.team.device
+            )
             self.loaders.append(self._batches[name].loader)
 
     def view(self) -> tuple[schema.Spacing, Scaling]:

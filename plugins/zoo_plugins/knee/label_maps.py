@@ -26,7 +26,9 @@ from zoo_plugins.knee.tissues import BONES, CARTILAGES, check_tissues
 OAI_SPACING = (0.7, 0.365, 0.365)
 
 
-def open_label_maps(items: Sequence[Item], problems: Sequence[str], cache: Path, ranges: Rendering) -> RenderedKnees:
+def open_label_maps(
+    items: Sequence[Item], problems: Sequence[str], cache: Path, ranges: Rendering
+) -> RenderedKnees:
     """The maps of the test people are not even read."""
     used = [item for item in items if item.split != "test" or item.problem]
     stored, failures = attempt_all(used, partial(store_anatomy, cache=cache))

@@ -7,6 +7,7 @@ import numpy as np
 
 from zoo_core.imaging.geometry import Grid
 from zoo_core.values import Figures
+from zoo_plugins.knee.contrast import hides_loss
 from zoo_plugins.knee.measuring.alignment import apply
 from zoo_plugins.knee.measuring.knee import Knee
 from zoo_plugins.knee.measuring.plates import Plate
@@ -28,6 +29,7 @@ THICKEST_SLICES_MM = (2.0, 1.5, 0.8)
 """Sagittal, coronal and axial."""
 _MOST_CUT_MM2 = 10.0
 _THICKEST_SHARE = 0.01
+_OF_BARE_BONE = ("denuded_area_mm2", "denuded_percent")
 
 
 def nothing(reason: str) -> Figures:
@@ -95,6 +97,10 @@ def plate_figures(knee: Knee, name: str, division: Division | None) -> dict[str,
         voxels = division.regions(mask.points() if mask else np.zeros((0, 3)))
         for key, part in division.regions(plate.surface.vertices[used]).items():
             found[key] = tally.figures(part, np.count_nonzero(voxels[key]) * knee.structures.grid.voxel_mm3)
+    if reason := hides_loss(knee.structures.image_quality):
+        found = {
+            key: figures | dict.fromkeys(_OF_BARE_BONE) | {"reason": reason} for key, figures in found.items()
+        }
     missing = (
         "too little of it is left to divide"
         if division.regions

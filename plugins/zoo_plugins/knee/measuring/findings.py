@@ -6,6 +6,7 @@ import numpy as np
 
 from zoo_core.imaging.structures import Structures
 from zoo_core.values import Findings, Surface
+from zoo_plugins.knee.contrast import FLUID_SIGNAL, hides_loss
 from zoo_plugins.knee.measuring.alignment import apply
 from zoo_plugins.knee.measuring.figures import FIGURES, Division, divide, nothing, plate_figures, unmeasurable
 from zoo_plugins.knee.measuring.knee import Knee, model_knee
@@ -43,6 +44,9 @@ def findings_of(
     doubts = [f"{name}: {reason}" for name in labelled if (reason := unmeasurable(knee, name))]
     if stated_side and knee.side != stated_side:
         doubts.append(f"DICOM says {stated_side}, but as its header places it, it is a {knee.side} knee")
+    image_quality = knee.structures.image_quality
+    if reason := hides_loss(image_quality):
+        doubts.append(f"{reason}, and the other figures may count fluid as cartilage")
     shown = [name for name in divisions if figures[name]["covered_area_mm2"] is not None]
     return Findings(
         figures,
@@ -51,7 +55,8 @@ def findings_of(
         side_source=None if rejection else knee.side_source,
         doubts=() if rejection else tuple(doubts),
         quality={f"{name}_fit_mm": e for name, e in knee.errors_mm.items()}
-        | {"side_margin": knee.side_margin},
+        | {"side_margin": knee.side_margin}
+        | {key: value for key, value in image_quality.items() if key == FLUID_SIGNAL},
         surfaces={name: surface for name in shown if (surface := _surface(knee, name, divisions[name]))},
         headings={key: heading for key, (heading, _) in FIGURES.items()},
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from zoo_core.imaging.meshes import Mesh
-from zoo_core.imaging.structures import Mask
+from zoo_core.imaging.structures import FULL_SHARE, Mask
 from zoo_plugins.knee.measuring.surfaces import bone_surface, middle_surface
 
 _STEP_MM = 0.25
@@ -62,13 +62,13 @@ def _rays(
     plate: Mask, starts: np.ndarray, normals: np.ndarray, depths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rays that meet the plate near their start, and its share along their first stretch in it."""
-    grid, voxels = plate.whole.crop(plate.box.grow(1)), np.pad(plate.voxels, 1).view(np.uint8)
+    grid, voxels = plate.whole.crop(plate.box.grow(1)), plate.padded_shares()
     origins = grid.to_index(starts)
     steps = grid.to_index(starts + normals) - origins
 
     def along(rays: np.ndarray, at: np.ndarray) -> np.ndarray:
         places = origins[rays].T[..., None] + steps[rays].T[..., None] * at
-        return ndimage.map_coordinates(voxels, places, np.float32, order=1)
+        return ndimage.map_coordinates(voxels, places, np.float32, order=1) / FULL_SHARE
 
     margin = _GAP_MM / grid.spacing
     inside = np.flatnonzero(((origins > -margin) & (origins < grid.shape + margin)).all(axis=1))

@@ -46,7 +46,9 @@ def acquire(image: Tensor, grid: Grid, acquisition: Drawn) -> Tensor:
     imaged_mm = np.maximum(spacing, grid.spacing)
     in_plane = np.arange(3) != across
     if acquisition.ringing:
-        image = image.lerp(blur(image, _RINGING_PIXELS * in_plane * spacing / imaged_mm), -acquisition.ringing)
+        image = image.lerp(
+            blur(image, _RINGING_PIXELS * in_plane * spacing / imaged_mm), -acquisition.ringing
+        )
     phase_axis, shift_mm = int(rng.choice(np.flatnonzero(in_plane))), rng.uniform(*_GHOST_SHIFT_MM)
     if acquisition.ghost:
         image = image.lerp(image.roll(round(shift_mm / imaged_mm[phase_axis]), phase_axis), acquisition.ghost)

@@ -59,7 +59,9 @@ class Canvas:
     @cached_property
     def _refinement(self) -> list[Tensor | None]:
         axes = zip(self._steps, self.grid.shape, self.sparse.grid.shape, strict=True)
-        return [axis_weights(np.arange(size) / step, 1, few) if step > 1 else None for step, size, few in axes]
+        return [
+            axis_weights(np.arange(size) / step, 1, few) if step > 1 else None for step, size, few in axes
+        ]
 
     def refined(self, values: Tensor) -> Tensor:
         """From the sparse canvas to this one."""

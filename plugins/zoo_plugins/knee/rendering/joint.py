@@ -85,7 +85,9 @@ def _joint_space(painting: Painting, image: Tensor, coated: Tensor, depths: Dept
     narrowness = torch.minimum(coated[1] - fluid.tibiofemoral_gap_mm, coated[2] - fluid.patellofemoral_gap_mm)
     gaps = (coated[0] + narrowness) / 2 - pools
     _, y, z = painting.limb
-    outside = (_POUCH_HEIGHT_MM[0] - z).relu() + (z - _POUCH_HEIGHT_MM[1]).relu() + (_POUCH_BACK_MM - y).relu()
+    outside = (
+        (_POUCH_HEIGHT_MM[0] - z).relu() + (z - _POUCH_HEIGHT_MM[1]).relu() + (_POUCH_BACK_MM - y).relu()
+    )
     pouch = (coated[0] - fluid.pouch_distance_mm).abs_() - 1.2 * pools + 0.4 * patches
     pouch += c.refined(0.4 * outside - fluid.pouch_half_width_mm)
     depth = torch.maximum(film, surface - torch.minimum(gaps, pouch))
