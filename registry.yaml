@@ -4,18 +4,10 @@ version: 1
 pipelines:
   collab-knee:
     extends: compact-knee
-    description: The default. The paper's P2, with deeper agents that know how bright the scan's cartilage is
-    agents:
-      femoral: {further: [femur, fluid]}
-      tibial: {further: [tibia, fluid]}
-      patellar: {further: [patella, fluid]}
-    scaling: anchored
-    placement: {align: [8, 16, 16], localizer_weight: 0}
-    backbone:
-      options: {widths: [16, 32, 64, 96], convolutions: [1, 2, 2]}
-    training:
-      shared: {patch: [32, 96, 96]}
-      agents: {patch: [32, 112, 112]}
+    weights:
+      package: zoo_plugins.knee
+      folder: weights/compact-knee
+      sha256: "64f58af5b70f04e5274ee1a4f7c257dcebae1ee3fed5d74f46e798d950793ff0"
 
   compact-knee:
     description: Three agents trained jointly with a discriminator, sized for a CPU (the paper's P2)

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from zoo_core import Volume
 from zoo_core.evaluation.metrics import dice
-from zoo_core.overrides import override
-from zoo_core.registry import current
+from zoo_core.registry.entries import current
+from zoo_core.registry.overrides import override
 
 SMALL_SPACING = (1.4, 0.73, 0.73)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tests.helpers import scores
 from zoo_core.evaluation.metrics import dice
-from zoo_core.hub.pulling import cache_folder
 from zoo_core.imaging.nifti import read_nifti
+from zoo_core.store.pulling import cache_folder
 from zoo_plugins.knee.data import KneeData
 from zoo_plugins.knee.label_maps import OAI_SPACING, fixed_image
 

@@ -7,9 +7,9 @@ import torch
 
 from tests.knees import save
 from zoo_core import Volume
-from zoo_core.config import PipelineConfig
-from zoo_core.networks import Networks
-from zoo_core.weights import save_pipeline
+from zoo_core.inference.networks import Networks
+from zoo_core.registry.config import PipelineConfig
+from zoo_core.store.weights import save_pipeline
 
 SETTINGS = {
     "scheme": "blobs",
@@ -28,7 +28,7 @@ def small_pipeline(folder, seed=0):
     torch.manual_seed(seed)
     networks = Networks(config)
     torch.nn.init.zeros_(networks.localizer.head.predict.bias)
-    save_pipeline(folder, "small", config, networks, "")
+    save_pipeline(folder, "small", config, networks.components(), "")
     return folder
 
 

@@ -13,8 +13,8 @@ import pytest
 
 import zoo_core
 from tests.helpers import TINY, agreement, hashes
-from zoo_core.catalogue import resolve
 from zoo_core.imaging.nifti import read_nifti
+from zoo_core.store.catalogue import resolve
 
 
 @pytest.fixture

@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from zoo_core.errors import BadCases, InputError, UsageError
-from zoo_core.interfaces import Dataset, DatasetPlugin
-from zoo_core.values import Reference
+from zoo_core import BadCases, InputError, UsageError
+from zoo_core.interfaces import Dataset, DatasetPlugin, Reference
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from zoo_core.datasets.items import Item
-    from zoo_core.imaging.volume import Scan
-    from zoo_core.training.stored_pairs import StoredPair
+    from zoo_core.datasets import StoredPair
+    from zoo_core.imaging import Scan
+    from zoo_core.interfaces import Item
 
 Transform = Literal[
     "RandomAnisotropy",
@@ -60,25 +59,32 @@ class Pairs(DatasetPlugin):
         return pair
 
     def items(self, path: Path, scheme: str | None) -> Sequence[Item]:
-        from zoo_core.datasets import listings, nnunet, splits
+        from zoo_core.datasets import (
+            is_nnunet,
+            label_maps,
+            named,
+            read_manifest,
+            read_nnunet,
+            with_people,
+            with_split_table,
+        )
 
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
-        manifests = [path] if path.is_file() else listings.named(path, "manifest.csv")
+        manifests = [path] if path.is_file() else named(path, "manifest.csv")
         if manifests:
-            found = listings.read_manifest(manifests[0])
-        elif (path / nnunet.DESCRIPTION).exists():
-            found = nnunet.read_nnunet(path, None if scheme else self.structure_named)
-            found = listings.with_split_table(found, path)
+            found = read_manifest(manifests[0])
+        elif is_nnunet(path):
+            found = read_nnunet(path, None if scheme else self.structure_named)
+            found = with_split_table(found, path)
         else:
             found = self.layout(path)
-            found = listings.with_split_table(found, path) if found else listings.label_maps(path)
-        return splits.with_people(found, self.subject_pattern and self.subject_pattern.pattern)
+            found = with_split_table(found, path) if found else label_maps(path)
+        return with_people(found, self.subject_pattern and self.subject_pattern.pattern)
 
     def prepared(self, path: Path | None, fallback: str | None = None) -> tuple[list[Item], list[str]]:
         """The cases with their people, schemes and splits, and what is wrong with the splits."""
-        from zoo_core.datasets.items import with_schemes
-        from zoo_core.datasets.splits import with_splits
+        from zoo_core.datasets import with_schemes, with_splits
 
         if path is None:
             raise UsageError("name the training data with --data")
@@ -94,8 +100,7 @@ class Pairs(DatasetPlugin):
         return self.open_items(*self.prepared(path), cache)
 
     def open_items(self, items: Sequence[Item], problems: Sequence[str], cache: Path) -> Dataset:
-        from zoo_core.training.augmentation import Augmentation
-        from zoo_core.training.pairs import Variation, open_pairs
+        from zoo_core.datasets import Augmentation, Variation, open_pairs
 
         if not any(item.image for item in items):
             raise InputError("it holds no pairs of image and labels; list them in a CSV manifest")
@@ -112,7 +117,7 @@ class Pairs(DatasetPlugin):
         return [Reference(item.name, item.person or item.name, partial(self.load, item)) for item in chosen]
 
     def load(self, item: Item) -> tuple[Scan, dict[str, np.ndarray]]:
-        from zoo_core.imaging.volume import Scan
+        from zoo_core.imaging import Scan
 
         image, labels = item.read()
         assert image

@@ -10,7 +10,7 @@ from tests import public_data
 from tests.helpers import reordered, write_dicom
 from tests.knees import save
 from zoo_core import Volume
-from zoo_core.imaging.resample import resample
+from zoo_core.imaging.resample import resample_to
 
 
 def main(folder):
@@ -25,7 +25,7 @@ def main(folder):
     scan = reordered(Volume(image.short().numpy(), volume.affine), "PIL")
     save(folder / "scan.nii.gz", scan)
     write_dicom(folder / "dicom", Volume(scan.voxels.astype("uint16"), scan.affine))
-    save(folder / "tenfold.nii", Volume(resample(image, volume.grid, finer).short().numpy(), finer.affine))
+    save(folder / "tenfold.nii", Volume(resample_to(image, volume.grid, finer).short().numpy(), finer.affine))
 
 
 if __name__ == "__main__":

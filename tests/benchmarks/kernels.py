@@ -19,13 +19,14 @@ import zoo_core
 from tests import public_data
 from tests.helpers import config_of, scores
 from zoo_core.evaluation.metrics import score_structures
-from zoo_core.hub.pulling import cache_folder
-from zoo_core.networks import Networks
+from zoo_core.inference.networks import Networks
+from zoo_core.store.pulling import cache_folder
 from zoo_core.training import stages
-from zoo_core.training.optimizers import Moment
+from zoo_core.training.optimizers import Progress
 from zoo_core.training.patches import Patches
-from zoo_core.training.team import Team
+from zoo_core.training.process_group import ProcessGroup
 from zoo_plugins.knee.label_maps import open_label_maps
+from zoo_plugins.knee.rendering.ranges import Rendering
 from zoo_plugins.knee.tissues import CARTILAGES
 
 STEPS = 20
@@ -62,7 +63,7 @@ def networks():
     clocks, dice = {way: Counter() for way in ways}, {way: [] for way in ways}
     for number, (_, scan, truth) in enumerate(public_data.rendered("val")):
         for way, pipeline in ways.items():
-            with clocked(zoo_core.Pipeline, "_predict", clocks[way] if number else Counter()):
+            with clocked(zoo_core.NetworkPredictor, "_predict", clocks[way] if number else Counter()):
                 dice[way] += scores(pipeline.segment(scan).labels.voxels, truth)
     for way, clock in clocks.items():
         each, mean = clock.total() / number, statistics.fmean(dice[way])
@@ -72,15 +73,17 @@ def networks():
 def step_seconds(kind, data, precision):
     """Of a whole step, and of its rendering."""
     config, clock = config_of(changes={"training.precision": precision}), Counter()
-    stage = kind(stages.Setup(config, Networks(config), data, Team(torch.device("cpu"))))
-    steps = (stage.step(Moment(step, 0.1)) for step in range(STEPS + 2))
+    stage = kind(stages.Setup(config, Networks(config), data, ProcessGroup(torch.device("cpu"))))
+    steps = (stage.step(Progress(step, 0.1)) for step in range(STEPS + 2))
     next(steps), next(steps)
     with clocked(Patches, "__call__", clock):
         return seconds(partial(list, steps), 1) / STEPS, clock.total() / STEPS
 
 
 def training():
-    data = open_label_maps(public_data.label_maps("val", "train")[:6], [], cache_folder() / "anatomies")
+    data = open_label_maps(
+        public_data.label_maps("val", "train")[:6], [], cache_folder() / "anatomies", Rendering()
+    )
     for kind in (stages.LocalizerStage, stages.SharedStage, stages.AgentStage):
         fast, rendering = step_seconds(kind, data, "auto")
         with mock.patch.object(stages, "channels_last", lambda network: network):

@@ -28,7 +28,7 @@ def cohorts(folder):
 
 def reruns(folder):
     """The finished cases are copies of one, each under the id and the stamp of an input of its own."""
-    from zoo_core.cohorts.sources import Source
+    from zoo_core.results.sources import Source
 
     scan, inputs, out = folder / "cohort-20" / "001.nii.gz", folder / "many", folder / "finished"
     (model,) = (folder / "out-20").glob("001-*")

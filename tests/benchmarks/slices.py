@@ -8,7 +8,7 @@ import torch
 import zoo_core
 from tests import public_data
 from tests.benchmarks.figures import findings, thickness
-from zoo_core.imaging.resample import resample
+from zoo_core.imaging.resample import resample_to
 from zoo_plugins.knee.measuring import figures
 
 THICKNESSES = {"sagittal": (1.5, 2, 3, 4.5), "coronal": (1, 1.5, 2, 3), "axial": (0.6, 0.8, 1, 2)}
@@ -31,7 +31,7 @@ def main():
         for axis, (plane, thicknesses) in enumerate(THICKNESSES.items()):
             for step in thicknesses:
                 thick = grid.respaced(np.where(np.arange(3) == axis, step, grid.spacing))
-                volume = zoo_core.Volume(resample(image, grid, thick).numpy(), thick.affine)
+                volume = zoo_core.Volume(resample_to(image, grid, thick).numpy(), thick.affine)
                 errors[plane, step].append(100 * abs(measured(pipeline, volume) / thin - 1))
     print("Change in %, as the mean over the knees, of the region in which that is greatest")
     for (plane, step), table in errors.items():

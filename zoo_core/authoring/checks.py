@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from zoo_core.authoring.subjects import AGENTS, Subject, installed_with_defaults, subject_of
-from zoo_core.errors import UsageError
+from zoo_core.base.errors import UsageError
 from zoo_core.imaging.geometry import Box
-from zoo_core.interfaces import INTERFACE_VERSION, BackbonePlugin, Plugin, SkipPlugin
-from zoo_core.networks import share_out
-from zoo_core.runtime import autocast, channels_last, fold_norms
-from zoo_core.values import AgentOutput
-from zoo_core.weights import serialised
+from zoo_core.inference.networks import take_over
+from zoo_core.inference.runtime import autocast, channels_last, fold_norms
+from zoo_core.interfaces.networks import BackbonePlugin, SkipPlugin
+from zoo_core.interfaces.plugin import INTERFACE_VERSION, Plugin
+from zoo_core.interfaces.values import AgentOutput
+from zoo_core.store.weights import serialised
 
 _EVEN, _ODD = (16, 32, 32), ((9, 21, 18), (17, 11, 35))
 
@@ -194,7 +195,9 @@ def _shared_start(plugin: BackbonePlugin) -> str | None:
     shared, single = subject_of(plugin, AGENTS), subject_of(plugin, 1)
     network, agents = _used(shared), [single.build().eval() for _ in range(AGENTS)]
     try:
-        share_out(network, len(agents), {agent: [output] for output, agent in enumerate(agents)})
+        outputs = [f"output {number}" for number in range(AGENTS)]
+        for output, agent in zip(outputs, agents, strict=True):
+            take_over(network, outputs, agent, [output])
     except UsageError as error:
         return str(error)
     apart = torch.cat([_answer(single, agent) for agent in agents], dim=1)

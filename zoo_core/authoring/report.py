@@ -10,15 +10,16 @@ import torch
 from torch.utils import _pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from zoo_core import DEFAULT_PIPELINE, config, plugins
 from zoo_core.authoring import NETWORK_KINDS
 from zoo_core.authoring.checks import Check, checks_for
 from zoo_core.authoring.subjects import subject_of
-from zoo_core.errors import UsageError, described, one_line
-from zoo_core.interfaces import Plugin
-from zoo_core.registry import current
-from zoo_core.runtime import channels_last, fold_norms
-from zoo_core.schema import validate
+from zoo_core.base.defaults import DEFAULT_PIPELINE
+from zoo_core.base.errors import UsageError, described, one_line
+from zoo_core.base.settings import validate
+from zoo_core.inference.runtime import channels_last, fold_norms
+from zoo_core.interfaces.plugin import Plugin
+from zoo_core.registry import config, plugins
+from zoo_core.registry.entries import current
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     kind: str
     name: str
     verdicts: list[Verdict]
@@ -49,7 +50,7 @@ class Report:
 
 def check_plugin(
     name: str, options: Mapping[str, Any] | None = None, roi: tuple[int, ...] | None = None
-) -> Report:
+) -> CheckReport:
     """`name` is `NAME`, or `KIND:NAME` if several kinds have it. `roi` is the default pipeline's smallest."""
     kind, name = _identified(name)
     component: config.Component[Any] = validate(
@@ -59,7 +60,7 @@ def check_plugin(
     verdicts = [_verdict(check) for check in checks_for(plugin)]
     sizes = [agent.roi for agent in current().entry(DEFAULT_PIPELINE).config.agents.values()]
     roi = roi or min(sizes, key=lambda size: torch.Size(size).numel())
-    return Report(kind, name, verdicts, _cost(plugin, roi) if all(v.passed for v in verdicts) else None)
+    return CheckReport(kind, name, verdicts, _cost(plugin, roi) if all(v.passed for v in verdicts) else None)
 
 
 def _identified(text: str) -> tuple[str, str]:

@@ -7,12 +7,11 @@ from importlib import metadata, resources
 from pathlib import Path
 from string import Template
 
-from zoo_core import plugins
 from zoo_core.authoring import NETWORK_KINDS
-from zoo_core.catalogue import PathLike
-from zoo_core.errors import UsageError
-from zoo_core.files import atomic
-from zoo_core.interfaces import INTERFACE_VERSION
+from zoo_core.base.errors import UsageError
+from zoo_core.base.files import PathLike, atomic
+from zoo_core.interfaces.plugin import INTERFACE_VERSION
+from zoo_core.registry import plugins
 
 
 def new_plugin(kind: str, name: str, output: PathLike | None = None) -> Path:

@@ -7,12 +7,22 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zoo_core import DEFAULT_PIPELINE, interfaces, plugins
-from zoo_core.errors import UsageError
+from zoo_core.base.defaults import DEFAULT_PIPELINE
+from zoo_core.base.errors import UsageError
 from zoo_core.imaging.geometry import Box
-from zoo_core.interfaces import Plugin, Task
-from zoo_core.registry import current
-from zoo_core.values import AgentOutput
+from zoo_core.interfaces.kinds import KINDS
+from zoo_core.interfaces.networks import (
+    BackbonePlugin,
+    DiscriminatorPlugin,
+    FuserPlugin,
+    LocalizerPlugin,
+    SkipPlugin,
+    Task,
+)
+from zoo_core.interfaces.plugin import Plugin
+from zoo_core.interfaces.values import AgentOutput
+from zoo_core.registry import plugins
+from zoo_core.registry.entries import current
 
 AGENTS = 3
 _SPACING = (0.7, 0.365, 0.365)
@@ -43,7 +53,7 @@ class Subject:
 
 
 def kind_of(plugin: Plugin) -> str:
-    return next(kind for kind, base in interfaces.KINDS.items() if isinstance(plugin, base))
+    return next(kind for kind, base in KINDS.items() if isinstance(plugin, base))
 
 
 def installed_with_defaults(kind: str) -> dict[str, Any]:
@@ -57,27 +67,27 @@ def installed_with_defaults(kind: str) -> dict[str, Any]:
     return found
 
 
-def subject_of(plugin: Plugin, outputs: int = 2, skip: interfaces.SkipPlugin | None = None) -> Subject:
+def subject_of(plugin: Plugin, outputs: int = 2, skip: SkipPlugin | None = None) -> Subject:
     task = Task(1, outputs, _SPACING, 0)
     match plugin:
-        case interfaces.LocalizerPlugin():
+        case LocalizerPlugin():
             return Subject("localizer", lambda: plugin.build(task), (1,), outputs)
-        case interfaces.BackbonePlugin():
+        case BackbonePlugin():
             joiner = skip or _default_skip()
             return Subject("backbone", lambda: plugin.build(task, joiner), (1,), outputs)
-        case interfaces.SkipPlugin():
+        case SkipPlugin():
             return Subject(
                 "skip", lambda: plugin.build(*_CHANNELS), _CHANNELS, plugin.out_channels(*_CHANNELS)
             )
-        case interfaces.FuserPlugin():
+        case FuserPlugin():
             return Subject("fuser", lambda: plugin.build(AGENTS), (1,) * AGENTS, 1 + AGENTS)
-        case interfaces.DiscriminatorPlugin():
+        case DiscriminatorPlugin():
             judged = Task(2 + AGENTS, 1, _SPACING, 0)
             return Subject("discriminator", lambda: plugin.build(judged), (1, 1 + AGENTS), None)
     raise UsageError(f"only networks can be checked, and this is a {kind_of(plugin)} plugin")
 
 
-def _default_skip() -> interfaces.SkipPlugin:
+def _default_skip() -> SkipPlugin:
     skip = current().entry(DEFAULT_PIPELINE).config.skip
     assert skip
     return skip.plugin

@@ -2,13 +2,15 @@
 
 import argparse
 import gc
+import logging
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import zoo_core
+from zoo_core.base.errors import BadCases, Stopped, UsageError, ZooError, one_line
 from zoo_core.cli import (
     change,
     check,
@@ -24,7 +26,6 @@ from zoo_core.cli import (
     show,
     train,
 )
-from zoo_core.errors import BadCases, Stopped, UsageError, ZooError, one_line
 
 _COMMANDS = {
     "run": run,
@@ -57,11 +58,24 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _showing_the_log() -> Iterator[None]:
+    log, handler = logging.getLogger(zoo_core.__name__), logging.StreamHandler()
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 all done, 1 some case failed or was rejected, 2 wrong usage."""
     arguments = _parser().parse_args(argv)
     try:
-        with zoo_core.using_registry(*arguments.registry):
+        with zoo_core.using_registry(*arguments.registry), _showing_the_log():
             return arguments.execute(arguments)
     except BrokenPipeError:
         return 141

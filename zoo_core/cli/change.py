@@ -19,7 +19,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from zoo_core.tables import print_rows, write_table
+    from zoo_core.base.tables import print_rows, write_table
 
     problems: list[str] = []
 

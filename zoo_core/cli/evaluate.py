@@ -25,8 +25,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from zoo_core.base.tables import write_rows
     from zoo_core.evaluation.summary import case_table, summarise, table_1
-    from zoo_core.tables import write_rows
 
     found = zoo_core.evaluate(
         arguments.predicted,

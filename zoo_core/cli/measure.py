@@ -17,9 +17,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from zoo_core.output.cohort import figures_of
-    from zoo_core.output.record import Result
-    from zoo_core.tables import write_rows
+    from zoo_core.base.tables import write_rows
+    from zoo_core.results.cohort import figures_of
+    from zoo_core.results.record import Result
 
     several, records, rows = len(arguments.labels) > 1, [], []
     for path in arguments.labels:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import zoo_core
 from zoo_core.cli.shared import add_device, add_set, count, overrides, print_result, tell
-from zoo_core.output import EXPORTS, REPORTS
+from zoo_core.results import EXPORTS, REPORTS
 
 if TYPE_CHECKING:
-    from zoo_core.output.record import Result
+    from zoo_core.results.record import Result
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import zoo_core
-
 if TYPE_CHECKING:
-    from zoo_core.output.record import Result
+    from zoo_core.results.record import Result
 
 
 def add_set(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +25,7 @@ def add_set(parser: argparse.ArgumentParser) -> None:
 
 
 def overrides(arguments: argparse.Namespace) -> dict[str, Any]:
-    from zoo_core.overrides import parse_overrides
+    from zoo_core.registry.overrides import parse_overrides
 
     return parse_overrides(arguments.set)
 
@@ -70,9 +68,8 @@ def add_scheme(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--pipeline",
-        default=zoo_core.DEFAULT_PIPELINE,
         metavar="NAME",
-        help="for its analysis; default: %(default)s",
+        help="measure with its analysis; default: that of the case, or of the pipeline that has the scheme",
     )
 
 
@@ -87,16 +84,18 @@ def _new_file(text: str) -> Path:
 
 
 def print_result(title: str, result: Result, in_full: bool) -> None:
-    from zoo_core.output.figures import figure_table, main_regions
+    from zoo_core.interfaces.values import Quantity
+    from zoo_core.results.figures import figure_table, main_regions
 
     side = f", {result.side} side" if result.side else ""
     print(f"{title}: {result.status}" + (f": {result.reason}" if result.reason else side))
     for remark in (*result.doubts, *result.notes) if in_full else result.doubts:
         print(f"  {remark}")
     if in_full and result.status == "ok" and result.measurements:
-        rows = figure_table(result.measurements, main_regions(result.measurements))
-        words = [(heading.rpartition("_") if "_" in heading else ("", "", heading)) for heading in rows[0]]
-        print_table([[word[0] for word in words], [word[2] for word in words], *rows[1:]], "  ")
+        table = figure_table(result, main_regions(result))
+        shown = [result.quantities.get(key) or Quantity(key, "", 0) for key in table.keys]
+        names, units = ["", *(each.name for each in shown)], ["region", *(each.unit for each in shown)]
+        print_table([names, units, *table.rows], "  ")
 
 
 def print_json(value: object) -> None:

@@ -6,21 +6,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from zoo_core.base.errors import InputError, UsageError, ZooError, one_line
 from zoo_core.cohorts.job import Job
-from zoo_core.cohorts.local import Task
-from zoo_core.cohorts.sources import Source
-from zoo_core.config import PipelineConfig
-from zoo_core.errors import InputError, UsageError, ZooError, one_line
-from zoo_core.output.folder import Wishes
-from zoo_core.output.record import Result
-from zoo_core.pipeline import Pipeline
+from zoo_core.cohorts.local import Todo
+from zoo_core.inference.pipeline import Pipeline
+from zoo_core.registry.config import PipelineConfig
+from zoo_core.results.folder import OutputOptions
+from zoo_core.results.record import Result
+from zoo_core.results.sources import Source
 
 _QUEUED_PER_THREAD = 3
 _LEAST_QUEUED = 64  # so that a cluster that grows with its queue has something to grow by
 
 
 @dataclass(frozen=True)
-class _Order:
+class _JobSpec:
     """All that a worker needs to make the same job."""
 
     name: str
@@ -29,16 +29,16 @@ class _Order:
     fast: bool
     device: str
     output: Path
-    wishes: Wishes
+    options: OutputOptions
     echo: int | None
     recipe: str
 
 
 @lru_cache(1)
-def _job_on_worker(order: _Order) -> Job:
+def _job_on_worker(order: _JobSpec) -> Job:
     config = PipelineConfig.model_validate_json(order.config)
     pipeline = Pipeline.from_folder(order.name, config, order.folder, order.device, order.fast)
-    job = Job(pipeline, order.output, order.wishes, order.echo)
+    job = Job(pipeline, order.output, order.options, order.echo)
     if job.recipe != order.recipe:
         raise UsageError("a worker has other weights, or another version of zoo or of a plugin")
     if not order.output.is_dir():
@@ -46,12 +46,12 @@ def _job_on_worker(order: _Order) -> Job:
     return job
 
 
-def _on_worker(order: _Order, source: Source, done: Collection[str]) -> list[Result]:
+def _on_worker(order: _JobSpec, source: Source, done: Collection[str]) -> list[Result]:
     job = _job_on_worker(order)
     return [job.finish(job.segment(work)) for work in job.read(source, done)]
 
 
-def work_off_at(address: str, job: Job, tasks: Iterable[Task]) -> Generator[Result, None, None]:
+def run_on_scheduler(address: str, job: Job, tasks: Iterable[Todo]) -> Generator[Result, None, None]:
     """In the order in which they finish. The work of a worker that dies goes to another."""
     try:
         import distributed
@@ -61,7 +61,7 @@ def work_off_at(address: str, job: Job, tasks: Iterable[Task]) -> Generator[Resu
     if pipeline.folder is None:
         raise UsageError("workers load a pipeline from its folder, and this one has none")
     loading = (pipeline.name, pipeline.config.model_dump_json(), pipeline.folder.resolve(), pipeline.fast)
-    order = _Order(*loading, pipeline.asked_device, job.output.resolve(), job.wishes, job.echo, job.recipe)
+    order = _JobSpec(*loading, pipeline.asked_device, job.output.resolve(), job.options, job.echo, job.recipe)
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -11,28 +11,29 @@ from typing import Any
 
 import torch
 
-import zoo_core
-from zoo_core.cohorts.sources import Source, printable
-from zoo_core.errors import NoScan, OutputError, described
-from zoo_core.imaging.reading import scans_in
-from zoo_core.imaging.volume import Scan
-from zoo_core.manifest import plugin_versions
-from zoo_core.output.folder import Wishes, earlier_files, write_case, write_failure
-from zoo_core.output.record import Result
-from zoo_core.pipeline import Pipeline
-from zoo_core.values import Findings, Segmentation
+from zoo_core.base.defaults import VERSION
+from zoo_core.base.errors import NoScan, OutputError, described
+from zoo_core.base.files import printable
+from zoo_core.imaging.reading import read_echoes, scans_in
+from zoo_core.imaging.scan import Scan
+from zoo_core.inference.pipeline import Pipeline
+from zoo_core.interfaces.values import Findings, Segmentation
+from zoo_core.results.folder import OutputOptions, earlier_files, write_case, write_failure
+from zoo_core.results.record import Result
+from zoo_core.results.sources import Source
+from zoo_core.store.manifest import plugin_versions
 
 
 @dataclass(frozen=True)
-class Work:
+class PendingCase:
     """One case on its way. After a failure, only its `result` goes on."""
 
     result: Result
     scan: Scan | None = None
     segmentation: Segmentation | None = None
 
-    def failed(self, error: Exception) -> "Work":
-        return Work(
+    def failed(self, error: Exception) -> "PendingCase":
+        return PendingCase(
             self.result.model_copy(update={"status": "failed", "reason": printable(described(error))})
         )
 
@@ -44,13 +45,13 @@ class Work:
 class Job:
     pipeline: Pipeline
     output: Path
-    wishes: Wishes
+    options: OutputOptions
     echo: int | None = None
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
         pipeline = self.pipeline
-        versions = {"zoo": zoo_core.__version__, "torch": str(torch.__version__)}
+        versions = {"zoo": VERSION, "torch": str(torch.__version__)}
         return {
             "pipeline": pipeline.name,
             "versions": versions | plugin_versions(pipeline.config),
@@ -69,14 +70,14 @@ class Job:
         parts = [versions, self.pipeline.hashes, self.provenance["settings"], self.echo]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
-    def begun(self, case: str, source: Source | None = None, **more: Any) -> Work:
+    def begun(self, case: str, source: Source | None = None, **more: Any) -> PendingCase:
         facts = {"input": source.named, "columns": source.columns} if source else {"input": None}
         provenance: dict[str, Any] = self.provenance | {"seconds": {}}
-        return Work(
+        return PendingCase(
             Result(case=case, status="ok", recipe=self.recipe, provenance=provenance, **facts, **more)
         )
 
-    def read(self, source: Source, done: Collection[str] = ()) -> Iterator[Work]:
+    def read(self, source: Source, done: Collection[str] = ()) -> Iterator[PendingCase]:
         """Each case of the source that is not `done`. Whatever one does to a reader, the others go on."""
         start, stamp = time.perf_counter(), source.stamp()
         try:
@@ -90,14 +91,16 @@ class Job:
             work = self.begun(case, source, stamp=stamp, siblings=list(cases))
             try:
                 earlier_files(self.output / case)
-                work = replace(work, scan=cases[case](self.echo))
+                work = replace(
+                    work, scan=read_echoes(cases[case], self.echo, self.pipeline.analyses.need_all_echoes)
+                )
             except Exception as error:
                 work = work.failed(error)
             work.timed("read", start)
             yield work
             start = time.perf_counter()
 
-    def segment(self, work: Work) -> Work:
+    def segment(self, work: PendingCase) -> PendingCase:
         start = time.perf_counter()
         try:
             work = replace(work, segmentation=self.pipeline.segment(work.scan)) if work.scan else work
@@ -106,7 +109,7 @@ class Job:
         work.timed("segment", start)
         return work
 
-    def finish(self, work: Work) -> Result:
+    def finish(self, work: PendingCase) -> Result:
         """Analyse and write. Only an output folder that cannot be written raises."""
         folder = self.output / work.result.case
         if work.scan and work.segmentation:
@@ -117,7 +120,7 @@ class Job:
                 result = _completed(work.result, work.scan, work.segmentation, findings)
                 analysis = self.pipeline.config.analysis
                 codes = analysis.plugin.dicom_codes if analysis else None
-                write_case(folder, result, work.scan, work.segmentation, findings, self.wishes, codes)
+                write_case(folder, result, work.scan, work.segmentation, findings, self.options, codes)
                 return result
             except OutputError:
                 raise

@@ -4,18 +4,18 @@ from collections import deque
 from collections.abc import Collection, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from zoo_core.cohorts.job import Job, Work
-from zoo_core.cohorts.sources import Source
-from zoo_core.output.record import Result
+from zoo_core.cohorts.job import Job, PendingCase
+from zoo_core.results.record import Result
+from zoo_core.results.sources import Source
 
-Task = Result | tuple[Source, Collection[str]]
+Todo = Result | tuple[Source, Collection[str]]
 """A result that stands; or a source to work on, with those of its cases that are done."""
 
 
-def work_off(job: Job, tasks: Iterable[Task]) -> Generator[Result, None, None]:
+def run_locally(job: Job, tasks: Iterable[Todo]) -> Generator[Result, None, None]:
     """In the order of `tasks`. At most three scans are in memory."""
 
-    def reading() -> Iterator[Result | Work]:
+    def reading() -> Iterator[Result | PendingCase]:
         for task in tasks:
             yield from [task] if isinstance(task, Result) else job.read(*task)
 
@@ -25,10 +25,10 @@ def work_off(job: Job, tasks: Iterable[Task]) -> Generator[Result, None, None]:
         coming = reader.submit(next, ahead, None)
         while (item := coming.result()) is not None:
             coming = reader.submit(next, ahead, None)
-            item = job.segment(item) if isinstance(item, Work) else item
+            item = job.segment(item) if isinstance(item, PendingCase) else item
             if writing:
                 yield writing.pop().result()
-            if isinstance(item, Work):
+            if isinstance(item, PendingCase):
                 writing.append(writer.submit(job.finish, item))
             else:
                 yield item

@@ -6,19 +6,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import zoo_core
-from zoo_core.catalogue import PathLike
+from zoo_core.base.defaults import DEFAULT_OUTPUT
+from zoo_core.base.errors import InputError, OutputError, UsageError
+from zoo_core.base.files import PathLike, recover, require_writable
+from zoo_core.cohorts.done_cases import DoneCases
 from zoo_core.cohorts.job import Job
-from zoo_core.cohorts.ledger import Ledger
-from zoo_core.cohorts.local import Task, work_off
-from zoo_core.cohorts.sources import find_sources, source_of
-from zoo_core.errors import InputError, OutputError, UsageError
+from zoo_core.cohorts.local import Todo, run_locally
 from zoo_core.evaluation.metrics import dice
-from zoo_core.files import recover, require_writable
-from zoo_core.output.cohort import check_cohort, write_cohort
-from zoo_core.output.folder import Wishes
-from zoo_core.output.record import Result
-from zoo_core.pipeline import Pipeline
+from zoo_core.inference.pipeline import Pipeline
+from zoo_core.results.cohort import check_cohort, write_cohort
+from zoo_core.results.folder import OutputOptions
+from zoo_core.results.record import Result
+from zoo_core.results.sources import find_sources, source_of
 
 EXAMPLE = "phantom"
 LARGE_COHORT = 100
@@ -33,7 +32,7 @@ def _quiet(_: object) -> None:
 def run_each(
     pipeline: Pipeline,
     inputs: Inputs,
-    output: PathLike = zoo_core.DEFAULT_OUTPUT,
+    output: PathLike = DEFAULT_OUTPUT,
     progress: Progress = _quiet,
     *,
     exports: Collection[str] = (),
@@ -45,15 +44,15 @@ def run_each(
     sources = find_sources([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     if reports == "auto":
         reports = "all" if len(sources) <= LARGE_COHORT else "doubtful"
-    job = Job(pipeline, Path(output), Wishes.of(exports, reports), echo)
+    job = Job(pipeline, Path(output), OutputOptions.of(exports, reports), echo)
     require_writable(job.output)
     check_cohort(job.output)
     recover(job.output)
-    ledger, count, writable = Ledger(job), 0, True
+    done_cases, count, writable = DoneCases(job), 0, True
 
-    def tasks() -> Iterator[Task]:
+    def tasks() -> Iterator[Todo]:
         for number, source in enumerate(sources, start=1):
-            standing, complete = ledger.done(source)
+            standing, complete = done_cases.done(source)
             yield from standing
             if not complete:
                 if len(sources) > 1:
@@ -61,16 +60,16 @@ def run_each(
                 yield source, [result.case for result in standing]
 
     if scheduler is None:
-        results = work_off(job, tasks())
+        results = run_locally(job, tasks())
     else:
-        from zoo_core.cohorts.distributed import work_off_at
+        from zoo_core.cohorts.distributed import run_on_scheduler
 
-        results = work_off_at(scheduler, job, tasks())
+        results = run_on_scheduler(scheduler, job, tasks())
     try:
         for result in results:
             if not result.reused:
                 unread = result.status == "failed" and result.stamp is None
-                ledger.settle(source_of(result.case) or "", result.siblings, result if unread else None)
+                done_cases.settle(source_of(result.case) or "", result.siblings, result if unread else None)
             count += 1
             yield result
     except OutputError:
@@ -87,7 +86,7 @@ def run_each(
 def run(
     pipeline: Pipeline,
     inputs: Inputs,
-    output: PathLike = zoo_core.DEFAULT_OUTPUT,
+    output: PathLike = DEFAULT_OUTPUT,
     on_result: Callable[[Result], object] = _quiet,
     progress: Progress = _quiet,
     *,
@@ -108,7 +107,7 @@ def run(
 
 def run_example(
     pipeline: Pipeline,
-    output: PathLike = zoo_core.DEFAULT_OUTPUT,
+    output: PathLike = DEFAULT_OUTPUT,
     progress: Progress = _quiet,
     *,
     exports: Collection[str] = (),
@@ -116,7 +115,7 @@ def run_example(
     """Segment the pipeline's synthetic example into `output/phantom/`, and score it against its truth."""
     if pipeline.config.example is None:
         raise UsageError(f"{pipeline.name} has no built-in example; name a scan")
-    job = Job(pipeline, Path(output), Wishes.of(exports, "all"))
+    job = Job(pipeline, Path(output), OutputOptions.of(exports, "all"))
     require_writable(job.output)
     progress("No input given: rendering the built-in synthetic phantom")
     start = time.perf_counter()

@@ -1,1 +1,6 @@
-"""Labelled data as people hold it: finding the cases, their label schemes and their splits."""
+"""Labelled data: its layouts and splits, pairs of image and labels, and their augmentation."""
+
+import lazy_loader
+
+# `__init__.pyi` declares the public names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

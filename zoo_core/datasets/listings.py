@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from zoo_core.datasets.items import Item, label_map
-from zoo_core.datasets.schemes import find_scheme
-from zoo_core.errors import InputError, UsageError
+from zoo_core.base.errors import InputError, UsageError
+from zoo_core.base.tables import Row, path_in, read_table
+from zoo_core.datasets.items import label_map
 from zoo_core.imaging.formats import stem
-from zoo_core.tables import Row, path_in, read_table
+from zoo_core.interfaces.items import Item
+from zoo_core.registry.schemes import find_scheme
 
 SUBJECT = {"subject": ("person", "patient", "participant", "subject id", "patient id", "participant id")}
 _PAIR = {"image": ("images", "scan"), "labels": ("label", "mask", "seg", "segmentation")}

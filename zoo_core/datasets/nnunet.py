@@ -5,14 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from zoo_core.datasets.items import Item
-from zoo_core.datasets.schemes import BACKGROUND, Scheme
-from zoo_core.errors import InputError, UsageError, one_line
+from zoo_core.base.errors import InputError, UsageError, one_line
 from zoo_core.imaging.formats import stem
+from zoo_core.imaging.schemes import BACKGROUND, Scheme
+from zoo_core.interfaces.items import Item
 
 DESCRIPTION = "dataset.json"
 Translator = Callable[[str], str | None]
 """From a label's name to a structure or `background`; None if the name is not understood."""
+
+
+def is_nnunet(folder: Path) -> bool:
+    """Whether the folder has the `dataset.json` of that layout."""
+    return (folder / DESCRIPTION).exists()
 
 
 def read_nnunet(folder: Path, translate: Translator | None) -> list[Item]:

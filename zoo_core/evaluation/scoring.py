@@ -5,17 +5,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from zoo_core import DEFAULT_PIPELINE
-from zoo_core.catalogue import PathLike, resolve
-from zoo_core.cohorts.sources import Source
-from zoo_core.datasets.items import Item, attempt_all, label_map, with_schemes
-from zoo_core.errors import InputError, UsageError
+from zoo_core.base.defaults import DEFAULT_PIPELINE
+from zoo_core.base.errors import InputError, UsageError
+from zoo_core.base.files import PathLike
+from zoo_core.datasets.items import attempt_all, label_map, with_schemes
 from zoo_core.evaluation.metrics import score_structures
 from zoo_core.evaluation.summary import CaseScores
 from zoo_core.imaging.formats import stem
 from zoo_core.imaging.geometry import Box
 from zoo_core.imaging.volume import on_grid_of
-from zoo_core.output.record import LABELS, RESULT, standing_result
+from zoo_core.interfaces.items import Item
+from zoo_core.results.record import LABELS, RESULT, standing_result
+from zoo_core.results.sources import Source
+from zoo_core.store.catalogue import resolve
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
-from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.volume import Scan, Volume, count_echoes, pick_echo
+from zoo_core.base.errors import InputError, one_line
+from zoo_core.imaging.conversion import nifti_affine
+from zoo_core.imaging.scan import Scan
+from zoo_core.imaging.volume import Volume, count_echoes, pick_echo
 
 _DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, zlib.error)
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 
 
 def nifti_description(path: Path) -> str:
@@ -28,7 +29,7 @@ def read_nifti_scan(path: Path, echo: int | None = None) -> Scan:
         image = nibabel.load(path, mmap=False)
         if not isinstance(image, nibabel.Nifti1Image):
             raise InputError("not a NIfTI image")
-        echoes, affine = count_echoes(image.shape), _affine(image.header)
+        echoes, affine = count_echoes(image.shape), nifti_affine(image.header)
         index = pick_echo(echo, echoes)
         if echoes == 1:
             voxels = np.asanyarray(image.dataobj).reshape(image.shape[:3])
@@ -43,23 +44,7 @@ def read_nifti(path: Path) -> Volume:
     return read_nifti_scan(path).volume
 
 
-def _affine(header: nibabel.Nifti1Header) -> np.ndarray:
-    forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
-    if not forms:
-        raise InputError("the header holds no orientation (its qform and sform codes are both 0)")
-    rightward = [np.linalg.pinv(form[:3, :3])[:, 0] for form in forms]
-    if len({np.linalg.det(form) > 0 for form in forms}) > 1 or rightward[0] @ rightward[-1] < 0:
-        raise InputError("the header's qform and sform disagree on left and right")
-    affine = np.array(forms[0], dtype=float)
-    affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    return affine
-
-
 def write_nifti(path: Path, volume: Volume, description: str = "") -> None:
-    """Write with a fresh header, so that nothing is rescaled and no text of the input is passed on."""
-    image = nibabel.Nifti1Image(volume.voxels, volume.affine)
-    image.set_qform(volume.affine, code="scanner")
-    image.set_sform(volume.affine, code="scanner")
-    image.header.set_xyzt_units("mm")
+    image = volume.to_nibabel()
     image.header["descrip"] = description.encode()
     nibabel.save(image, path)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.volume import LPS_TO_RAS, Scan, Volume, count_echoes, pick_echo
+from zoo_core.base.errors import InputError, one_line
+from zoo_core.imaging.conversion import LPS_TO_RAS
+from zoo_core.imaging.scan import Scan
+from zoo_core.imaging.volume import Volume, count_echoes, pick_echo
 
 _NRRD_SPACES = {
     "right-anterior-superior": (1, 1),

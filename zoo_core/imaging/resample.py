@@ -36,7 +36,7 @@ def apply_per_axis(values: Tensor, matrices: Sequence[Tensor | None]) -> Tensor:
     return values
 
 
-def resample(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -> Tensor:
+def resample_to(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -> Tensor:
     """Read `values` (..., X, Y, Z) on `target`, with `outside` where `source` has none."""
     mapping = np.linalg.solve(source.affine, target.affine)
     scales = np.diag(mapping)[:3]
@@ -62,7 +62,7 @@ def resample(values: Tensor, source: Grid, target: Grid, outside: float = 0.0) -
 def _resample_obliquely(values: Tensor, source: Grid, target: Grid, outside: float) -> Tensor:
     if (source.spacing < target.spacing.min() / 1.5).any():  # interpolation alone would alias
         averaged = source.respaced(np.maximum(source.spacing, target.spacing.min() / 1.5))
-        values, source = resample(values, source, averaged), averaged
+        values, source = resample_to(values, source, averaged), averaged
     mapping = np.linalg.solve(source.affine, target.affine)[:3]
     mapping[:, 3] += 0.5
     mapping *= 2 / np.array(source.shape)[:, None]

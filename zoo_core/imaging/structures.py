@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.volume import Volume
-from zoo_core.values import View
 
+View = Literal["whole", "cut", "outside"]
+"""How much of a structure's place lies in the field of view."""
 FULL_SHARE = 255
 """The value of a wholly filled voxel in a map of shares."""
 

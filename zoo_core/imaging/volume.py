@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from nibabel import orientations
 
-from zoo_core.errors import InputError
+from zoo_core.base.errors import InputError, UsageError
+from zoo_core.base.files import PathLike, atomic
+from zoo_core.imaging.conversion import to_nibabel, to_simpleitk, voxels_and_affine
 from zoo_core.imaging.geometry import Box, Grid
 
 if TYPE_CHECKING:
-    from zoo_core.imaging.dicom.frames import Frame
+    import nibabel
+    import SimpleITK
+    import torchio
 
 MAX_VOXELS = 1_000_000_000
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_NIFTI_SUFFIXES = (".nii", ".nii.gz")
+_ITK_SUFFIXES = (".nrrd", ".mha")
 _SAME_GRID = 0.1  # of a voxel, at any corner
 
 
@@ -55,14 +60,18 @@ def pick_echo(echo: int | None, count: int) -> int:
     return (echo or 1) - 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Volume:
     """A 3D array, and the affine from its indices to RAS millimetres."""
 
     voxels: np.ndarray
     affine: np.ndarray
 
-    def __post_init__(self) -> None:
+    def __init__(self, voxels: Any, affine: Any = None) -> None:
+        if isinstance(voxels, Volume):
+            voxels, affine = voxels.voxels, voxels.affine if affine is None else affine
+        for name, value in zip(("voxels", "affine"), voxels_and_affine(voxels, affine), strict=True):
+            object.__setattr__(self, name, value)
         check_shape(self.voxels.shape)
         if self.voxels.dtype.kind not in "buif":
             raise InputError(f"the voxels are of type {self.voxels.dtype}, but real numbers are needed")
@@ -73,6 +82,35 @@ class Volume:
     @property
     def grid(self) -> Grid:
         return Grid(self.voxels.shape, self.affine)
+
+    def to_nibabel(self) -> nibabel.Nifti1Image:
+        """The volume as a NIfTI image in memory."""
+        return to_nibabel(self.voxels, self.affine)
+
+    def to_simpleitk(self) -> SimpleITK.Image:
+        """The volume as a SimpleITK image, in the same place."""
+        return to_simpleitk(self.voxels, self.affine)
+
+    def to_torchio(self, labels: bool = False) -> torchio.Image:
+        """The volume as a `ScalarImage` or, with `labels`, as a `LabelMap`."""
+        import torchio
+
+        kind = torchio.LabelMap if labels else torchio.ScalarImage
+        return kind(tensor=self.voxels[None].copy(), affine=self.affine)
+
+    def save(self, path: PathLike) -> None:
+        """Write a NIfTI, NRRD or MetaImage file, by the suffix of `path`."""
+        name = Path(path).name.lower()
+        if not name.endswith((*_NIFTI_SUFFIXES, *_ITK_SUFFIXES)):
+            suffixes = ", ".join((*_NIFTI_SUFFIXES, *_ITK_SUFFIXES))
+            raise UsageError(f"{path} has no suffix that zoo writes; choose from: {suffixes}")
+        with atomic(Path(path)) as new:
+            if name.endswith(_NIFTI_SUFFIXES):
+                self.to_nibabel().to_filename(new)
+            else:
+                import SimpleITK
+
+                SimpleITK.WriteImage(self.to_simpleitk(), new, useCompression=True)
 
     def canonical(self) -> Volume:
         """A view whose axes are swapped and flipped to run nearest to right, anterior, superior."""
@@ -114,24 +152,3 @@ def pasted_into(model: Volume, other: Volume, what: str) -> Volume:
     if shared := box.intersect(one.grid.box):
         voxels[shared.slices] = two.voxels[shared.relative_to(box).slices]
     return Volume(voxels, one.affine).oriented_like(model)
-
-
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """An image, and what its files say about how it was acquired."""
-
-    volume: Volume
-    echo_time_ms: float | None = None
-    stated_side: str | None = None
-    echo: int = 1
-    echoes: int = 1
-    frames: Sequence[Frame] = ()
-    """If it came from DICOM, the slices along its last axis. Their headers name the patient."""
-
-    @property
-    def plane(self) -> str | None:
-        """The plane of the slices, which lie across the coarsest axis; None for cubic voxels."""
-        spacing = self.volume.canonical().grid.spacing
-        if spacing.max() < 1.05 * np.median(spacing):
-            return None
-        return ("sagittal", "coronal", "axial")[int(spacing.argmax())]

@@ -4,24 +4,24 @@ Several processes may work in one folder: each takes the next stage that no othe
 """
 
 import shutil
-import sys
 import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from zoo_core.catalogue import PathLike, resolve
-from zoo_core.errors import UsageError
-from zoo_core.files import atomic
-from zoo_core.interfaces import Dataset
-from zoo_core.manifest import MANIFEST
-from zoo_core.networks import Networks
-from zoo_core.overrides import Overrides
-from zoo_core.registry import Comparison
+from zoo_core.base.errors import UsageError
+from zoo_core.base.files import PathLike, atomic
+from zoo_core.base.progress import log
+from zoo_core.inference.networks import Networks
+from zoo_core.interfaces.data import Dataset
+from zoo_core.registry.entries import Comparison
+from zoo_core.registry.overrides import Overrides
+from zoo_core.store.catalogue import resolve
+from zoo_core.store.manifest import MANIFEST
 from zoo_core.training.checkpoint import Checkpoint
 from zoo_core.training.plan import Request, plan
-from zoo_core.training.run import STAGES, Busy, Run, claim, is_finished, open_data, planned_stages
+from zoo_core.training.process_group import ProcessGroup
+from zoo_core.training.run import STAGES, Run, StageLocked, claim, is_finished, open_data, planned_stages
 from zoo_core.training.stages import Stage
-from zoo_core.training.team import Team
 
 _POLL_SECONDS = 3
 _UNLIMITED_STEPS = 10**9
@@ -34,10 +34,10 @@ class Arms:
         data: PathLike | None,
         folder: Path,
         overrides: Overrides,
-        team: Team,
+        group: ProcessGroup,
         workers: int | None,
     ) -> None:
-        self._comparison, self._data, self._folder, self._team = comparison, data, folder, team
+        self._comparison, self._data, self._folder, self._group = comparison, data, folder, group
         self._overrides, self._workers = {**comparison.set, **overrides}, workers
         self.pipelines = {**comparison.arms, **comparison.rivals}
         self._datasets: dict[str, Dataset] = {}
@@ -77,11 +77,13 @@ class Arms:
                 minutes = self.effort(self._comparison.baseline)[1] / 60
                 request = self._request(arm, steps | {"training.minutes": round(minutes, 4)})
             if not is_finished(request, self._folder / arm):
-                claim(request, self._folder / arm, self._team)
+                claim(request, self._folder / arm, self._group)
             key = request.config.training.model_dump_json(include={"data"})
             if key not in self._datasets:
                 self._datasets[key] = open_data(request, self._folder / "cache")
-            self._runs[arm] = Run(request, self._folder / arm, self._datasets[key], self._team, self._workers)
+            self._runs[arm] = Run(
+                request, self._folder / arm, self._datasets[key], self._group, self._workers
+            )
         return self._runs[arm]
 
     def effort(self, arm: str) -> tuple[dict[str, int], float]:
@@ -120,9 +122,9 @@ class Arms:
                 continue
             try:
                 if not _state(owner, kind).finished:
-                    print(f"{owner.folder.name}:", file=sys.stderr)
+                    log.info("%s:", owner.folder.name)
                     owner.advance([kind.name], patience=0)
-            except Busy:
+            except StageLocked:
                 continue
             if owner is not run:
                 _borrow(owner, run, kind.name)

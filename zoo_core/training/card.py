@@ -5,8 +5,8 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from zoo_core.config import PipelineConfig
-from zoo_core.manifest import CARD
+from zoo_core.registry.config import PipelineConfig
+from zoo_core.store.manifest import CARD
 from zoo_core.training.checkpoint import Checkpoint
 from zoo_core.training.plan import Request
 

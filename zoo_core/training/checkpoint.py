@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from zoo_core.errors import UsageError
-from zoo_core.files import atomic
+from zoo_core.base.errors import UsageError
+from zoo_core.base.files import atomic
 from zoo_core.training.history import History
 from zoo_core.training.migration import with_added_settings
 

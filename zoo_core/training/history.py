@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoo_core.files import atomic
-from zoo_core.tables import write_table
+from zoo_core.base.files import atomic
+from zoo_core.base.tables import write_table
 
 Row = dict[str, float]
 

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from zoo_core.imaging.resample import crop
-from zoo_core.networks import Networks, build_discriminator
+from zoo_core.inference.networks import Networks, build_discriminator
+from zoo_core.interfaces.values import AgentOutput
 from zoo_core.training.loader import Loader
 from zoo_core.training.losses import agent_loss, collaborative_loss, discriminator_loss
-from zoo_core.training.optimizers import Moment
+from zoo_core.training.optimizers import Progress
 from zoo_core.training.patches import seeded
 from zoo_core.training.stages import Setup, Stage, batch_norms, pooled_dice, set_training, within_memory
 from zoo_core.training.windows import JointSample, Placer, Windows
-from zoo_core.values import AgentOutput
 
 
 @contextmanager
@@ -68,28 +68,32 @@ class JointStage(Stage):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.joint = self.config.training.joint
-        self.adopt("agents", Collaboration(self.networks, self.predict), self.joint.optimizer)
+        self.add_network("agents", Collaboration(self.networks, self.predict), self.joint.optimizer)
         if self.config.discriminator:
-            self.adopt("discriminator", build_discriminator(self.config), self.joint.discriminator_optimizer)
+            self.add_network(
+                "discriminator", build_discriminator(self.config), self.joint.discriminator_optimizer
+            )
         self.loaders.append(Loader(Windows(self.config, setup.data, self.own(self.name)), setup.workers))
-        self._place = Placer(self.networks.localizer, self.config, self.team.device)
+        self._place = Placer(self.networks.localizer, self.config, self.group.device)
 
     @cached_property
     def _wrapped(self) -> dict[str, nn.Module]:
-        return {name: self.team.wrap(net, partly_used=name == "agents") for name, net in self.trained.items()}
+        return {
+            name: self.group.wrap(net, partly_used=name == "agents") for name, net in self.trained.items()
+        }
 
     def draw(self, step: int) -> list[JointSample]:
         rng, first = seeded(self.config.training.seed, self.own("joint batch"), step), step * self.joint.batch
         return [self._place(self.loaders[0][index], rng) for index in range(first, first + self.joint.batch)]
 
-    def step(self, now: Moment) -> dict[str, float]:
+    def step(self, now: Progress) -> dict[str, float]:
         samples = self.draw(now.step)
         judged = (
             {"discriminator": self.discriminator_phase(samples, now)} if self.config.discriminator else {}
         )
         return judged | {"agents": self.agent_phase(samples, now)}
 
-    def discriminator_phase(self, samples: Sequence[JointSample], now: Moment) -> float:
+    def discriminator_phase(self, samples: Sequence[JointSample], now: Progress) -> float:
         discriminator, agents, total = self._wrapped["discriminator"].train(), self.trained["agents"], 0.0
         with fixed(agents):
             for sample in samples:
@@ -100,7 +104,7 @@ class JointStage(Stage):
         self.solvers["discriminator"].step(now)
         return total
 
-    def agent_phase(self, samples: Sequence[JointSample], now: Moment) -> float:
+    def agent_phase(self, samples: Sequence[JointSample], now: Progress) -> float:
         agents, total = self._wrapped["agents"], 0.0
         set_training(agents, self.joint, now)
         for sample in samples:
@@ -120,7 +124,7 @@ class JointStage(Stage):
             loss_of(name, output) for name, output in zip(self.config.agents, outputs, strict=True) if output
         ]
         if not self.config.discriminator:
-            return torch.stack(own).sum() + 0 * fused.sum()  # a team waits for a gradient of every output
+            return torch.stack(own).sum() + 0 * fused.sum()  # a group waits for a gradient of every output
         with fixed(self.trained["discriminator"], batch_statistics=True):
             _, fake = self._judge(self.trained["discriminator"], sample, fused)
         return collaborative_loss(own, fused, sample.target, fake, self.joint.adversarial_weight)
@@ -141,7 +145,7 @@ class JointStage(Stage):
         if not data or not any(name in data.structures for name in self.config.agents):
             return []
         windows = map(Windows(self.config, data, "joint validation", 1), range(self.joint.validation_samples))
-        return within_memory(map(Placer(self.networks.localizer, self.config, self.team.device), windows))
+        return within_memory(map(Placer(self.networks.localizer, self.config, self.group.device), windows))
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:

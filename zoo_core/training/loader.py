@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch.utils import data
 
-from zoo_core.errors import ZooError, described
+from zoo_core.base.errors import ZooError, described
 
 T = TypeVar("T")
 

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from tqdm import tqdm
 
-from zoo_core.errors import Stopped, ZooError, one_line
-from zoo_core.files import recover
+from zoo_core.base.errors import Stopped, ZooError, one_line
+from zoo_core.base.files import recover
+from zoo_core.base.progress import progress_bar
 from zoo_core.training.checkpoint import Checkpoint
 from zoo_core.training.loader import is_dead_loader
-from zoo_core.training.optimizers import Moment
+from zoo_core.training.optimizers import Progress
 from zoo_core.training.patches import seeded
 from zoo_core.training.stages import Stage
 
@@ -53,11 +53,11 @@ class Loop:
 
     def run(self) -> None:
         stage, state = self.stage, self.state
-        if stage.team.leads:
+        if stage.group.is_main:
             recover(self.path.parent)
             recover(self._log.parent)
-        quiet = not stage.team.leads
-        bar = tqdm(
+        quiet = not stage.group.is_main
+        bar = progress_bar(
             desc=stage.name, total=1, initial=state.done, bar_format=_BAR, mininterval=1, disable=quiet
         )
         # A stage's samples have few shapes, so it pays to let cuDNN try its algorithms on each.
@@ -92,16 +92,16 @@ class Loop:
     def _step(self, sigterm: threading.Event) -> dict[str, float]:
         stage, state, training = self.stage, self.state, self.stage.config.training
         torch.manual_seed(seeded(training.seed, stage.own(f"{stage.name} torch"), state.step).integers(2**31))
-        losses = stage.team.mean(stage.step(Moment(state.step, state.done)))
+        losses = stage.group.mean(stage.step(Progress(state.step, state.done)))
         if not all(map(math.isfinite, losses.values())):
             raise ZooError(
                 f"the loss of the {stage.name} stage is not finite at step {state.step}: {losses}. "
                 f"A new run with a lower training.{stage.name}.optimizer.lr may help"
             )
-        stage.team.share_statistics(stage.trained)
+        stage.group.share_statistics(stage.trained)
         now = time.monotonic()
-        # Every member of a team must reach the same decisions.
-        agreed = stage.team.mean(
+        # Every member of a group must reach the same decisions.
+        agreed = stage.group.mean(
             {"took": now - self._clock, "unsaved": now - self._saved, "stop": float(sigterm.is_set())}
         )
         before, self._clock = state.done, now
@@ -124,7 +124,7 @@ class Loop:
         return losses
 
     def _validate(self) -> dict[str, float]:
-        scores = self.stage.team.mean(self.stage.validate())
+        scores = self.stage.group.mean(self.stage.validate())
         for name, score in scores.items():
             if score >= self.state.best_dice.get(name, 0):
                 self.state.best_dice[name] = score
@@ -133,7 +133,7 @@ class Loop:
 
     def _save(self) -> None:
         state = self.state
-        if self.stage.team.leads:
+        if self.stage.group.is_main:
             # The checkpoint comes last, so that a finished stage always has its whole log.
             state.history.write(self._log)
             if state.finished or time.monotonic() - self._plotted > _PLOT_SECONDS:

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any, TypeVar
 
-from zoo_core.catalogue import PathLike
+from zoo_core.base.files import PathLike
 
 Named = TypeVar("Named", bound=PathLike | None)
 MARKER = Path("checkpoints", ".zoo-run")
 """It holds the version of the folder's format. In version 1 it is empty."""
 RUN_VERSION = 2
 _RENAMED = {"collab-knee": "compact-knee"}
-_ADDED_SETTINGS = {"scaling", "further", "replay_pool", "rendering"}
+_ADDED_SETTINGS = {"scaling", "further", "further_analyses", "replay_pool", "rendering"}
 
 
 def is_of_version_1(folder: Path) -> bool:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from zoo_core import config
+from zoo_core.registry import config
 
 _WARM_UP = 0.02
 _COOL_DOWN = 0.65
 
 
-class Moment(NamedTuple):
+class Progress(NamedTuple):
     step: int
     done: float
     """The share of the stage that is behind it: of its steps or of its time, whichever is greater."""
@@ -53,7 +53,7 @@ class Solver:
     """The optimizers of one network. The learning rate is a function of the moment, so it needs no state."""
 
     def __init__(
-        self, network: nn.Module, settings: config.Optimizer, stage: config.Stage, epoch: int
+        self, network: nn.Module, settings: config.Optimizer, stage: config.StageSettings, epoch: int
     ) -> None:
         self._lr, self._stage, self._epoch = settings.lr, stage, epoch
         parameters = list(network.parameters())
@@ -69,7 +69,7 @@ class Solver:
             if others:
                 self.optimizers.append(torch.optim.AdamW(others, settings.lr, (0.9, 0.99), weight_decay=0))
 
-    def learning_rate(self, now: Moment) -> float:
+    def learning_rate(self, now: Progress) -> float:
         """The paper's stepwise decay if set; otherwise a short warm-up, a plateau, and a line to zero."""
         if decay := self._stage.epoch_decay:
             return self._lr * decay.factor ** (
@@ -77,7 +77,7 @@ class Solver:
             )
         return self._lr * min(1, (now.done + 1 / self._stage.steps) / _WARM_UP, (1 - now.done) / _COOL_DOWN)
 
-    def step(self, now: Moment) -> None:
+    def step(self, now: Progress) -> None:
         """Apply the gathered gradients, and clear them."""
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo_core.config import PatchStage, Size, Spacing
-from zoo_core.errors import InputError
+from zoo_core.base.errors import InputError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.resample import crop
-from zoo_core.interfaces import Dataset, Scene
+from zoo_core.interfaces.data import Dataset, Scene
+from zoo_core.interfaces.values import Sample
+from zoo_core.registry.config import PatchStageSettings, Size, Spacing
 from zoo_core.training.loader import Loader
 from zoo_core.training.scaling import Scaling
-from zoo_core.values import Sample
 
 _REPLAY_VOXELS = 25_000_000
 _MOST_REPLAYED = 160
@@ -113,7 +113,12 @@ class Batches:
     """New patches, and recent ones shown again, half of the time in a mirror. They wait on `device`."""
 
     def __init__(
-        self, patches: Patches, stage: PatchStage, mirror_axis: int | None, workers: int, device: torch.device
+        self,
+        patches: Patches,
+        stage: PatchStageSettings,
+        mirror_axis: int | None,
+        workers: int,
+        device: torch.device,
     ) -> None:
         self.patches, self._stage, self.loader = patches, stage, Loader(patches, workers)
         self._mirror, self._device = [] if mirror_axis is None else [mirror_axis - 3], device

@@ -8,21 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from zoo_core.catalogue import Listing, PathLike, resolve
-from zoo_core.config import PipelineConfig
-from zoo_core.errors import InputError, UsageError
-from zoo_core.interfaces import Dataset
-from zoo_core.overrides import Overrides, override
-from zoo_core.schema import validate
+from zoo_core.base.errors import InputError, UsageError
+from zoo_core.base.files import PathLike
+from zoo_core.base.settings import validate
+from zoo_core.interfaces.data import Dataset
+from zoo_core.registry.config import PipelineConfig
+from zoo_core.registry.overrides import Overrides, override
+from zoo_core.store.catalogue import Listing, resolve
 
-# What two pipelines must share for a part's weights to pass between them, and the stages that train it.
-_PARTS = {
-    "localizer": (lambda c: (c.localizer, c.structures), ("localizer",)),
-    "agents": (
-        lambda c: (c.backbone, c.skip, c.fuser, c.scaling, set(map(c.outputs_of, c.agents))),
-        ("shared", "agents", "joint"),
-    ),
-}
+_STAGES_OF = {"localizer": ("localizer",), "agents": ("shared", "agents", "joint")}
 
 
 @dataclass(frozen=True)
@@ -49,18 +43,37 @@ def plan(
     if start_from is not None:
         start = resolve(start_from)
         start.trained()
-        kept = [part for part, (shape, _) in _PARTS.items() if shape(config) == shape(start.config)]
+        kept = _fitting_parts(start.config, config)
         if not kept:
             raise UsageError(f"neither the localizer nor the agents of {start.name} fit this pipeline")
         changes = config.training.fine_tuning.items()
-        gentle = {f"training.{k}": v for k, v in changes if any(k in _PARTS[part][1] for part in kept)}
+        gentle = {f"training.{k}": v for k, v in changes if any(k in _STAGES_OF[part] for part in kept)}
         config = override(override(base.config, gentle), overrides)
-        if "agents" in kept:  # the shared stage would replace them
+        # The shared stage would replace the agents, unless they are still the one network that it made.
+        trained = start.config.training
+        if "agents" in kept and (trained.agents.steps or trained.joint.steps or not trained.shared.steps):
             config = override(config, {"training.shared.steps": 0})
     if mix is not None and config.training.mix is None:
         raise UsageError("this pipeline names no data set to read --mix with; set training.mix")
     paths = [None if path is None else Path(path) for path in (data, mix)]
     return Request(base.name, config, overrides or {}, paths[0], paths[1], start, tuple(kept))
+
+
+def _fitting_parts(start: PipelineConfig, config: PipelineConfig) -> list[str]:
+    """Those whose weights can pass from `start` to `config`, which may have further agents."""
+
+    def design(each: PipelineConfig) -> tuple[object, ...]:
+        return each.backbone, each.skip, each.fuser, each.scaling
+
+    def outputs(each: PipelineConfig) -> set[tuple[str, ...]]:
+        return {each.outputs_of(name) for name in each.agents}
+
+    grown = set(start.structures) < set(config.structures)
+    fits = {
+        "localizer": start.localizer == config.localizer and (grown or start.structures == config.structures),
+        "agents": design(start) == design(config) and outputs(start) <= outputs(config),
+    }
+    return [part for part, fitting in fits.items() if fitting]
 
 
 def fitted(request: Request, data: Dataset) -> PipelineConfig:
@@ -74,6 +87,12 @@ def fitted(request: Request, data: Dataset) -> PipelineConfig:
     settings = config.model_dump(mode="json")
     if "localizer" not in request.kept:
         _drop(settings, [name for name in config.structures if name not in data.structures])
+    if request.start and request.kept:
+        added = set(config.agents) - set(request.start.config.agents)
+        if unlabelled := sorted(added - set(data.structures)):
+            raise InputError(
+                f"the agent {unlabelled[0]!r} is new, but the data does not label it; check the scheme"
+            )
     if "agents" not in request.kept:
         for agent in settings["agents"].values():
             agent["further"] = [name for name in agent["further"] if name in data.structures]

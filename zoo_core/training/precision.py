@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from zoo_core.runtime import autocast
+from zoo_core.inference.runtime import autocast
 
 
 class _ThinInputsInFloat32(TorchFunctionMode):

@@ -1,9 +1,7 @@
 """A training run: its stages in order, in a folder that ends as a pipeline."""
 
-import copy
 import json
 import shutil
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -12,33 +10,34 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from zoo_core import DEFAULT_PIPELINE
-from zoo_core.catalogue import PathLike
-from zoo_core.config import PipelineConfig
-from zoo_core.errors import UsageError
-from zoo_core.files import write_text
-from zoo_core.interfaces import Dataset
-from zoo_core.manifest import MANIFEST, read_manifest
-from zoo_core.networks import Networks
-from zoo_core.overrides import Overrides
+from zoo_core.base.defaults import DEFAULT_PIPELINE
+from zoo_core.base.errors import UsageError
+from zoo_core.base.files import PathLike, write_text
+from zoo_core.base.progress import log
+from zoo_core.datasets.mixture import Mixture
+from zoo_core.inference.networks import Networks
+from zoo_core.interfaces.data import Dataset
+from zoo_core.registry.config import PipelineConfig
+from zoo_core.registry.overrides import Overrides
+from zoo_core.store.manifest import MANIFEST, read_manifest
+from zoo_core.store.weights import save_pipeline
 from zoo_core.training.card import model_card
 from zoo_core.training.checkpoint import Checkpoint, first_difference
 from zoo_core.training.joint import JointStage
 from zoo_core.training.loop import Loop
 from zoo_core.training.migration import MARKER, RUN_VERSION, as_begun, is_of_version_1
-from zoo_core.training.mixture import Mixture
 from zoo_core.training.patches import seeded
 from zoo_core.training.plan import Request, fitted, plan
+from zoo_core.training.process_group import ProcessGroup, joined
 from zoo_core.training.stages import AgentStage, LocalizerStage, Setup, SharedStage, Stage
-from zoo_core.training.team import Team, joined
-from zoo_core.weights import load_weights, save_pipeline
+from zoo_core.training.start import start_networks
 
 STAGES: tuple[type[Stage], ...] = (LocalizerStage, SharedStage, AgentStage, JointStage)
 _REQUEST = "request.json"
 _ORPHANS_SECONDS = 8  # the loaders of a killed process hold its lock until they notice
 
 
-class Busy(UsageError):
+class StageLocked(UsageError):
     """Another process is training the stage."""
 
 
@@ -66,16 +65,16 @@ def train(
     names = [stage.name for stage in planned_stages(request.config)]
     if unknown := [name for name in stages if name not in names]:
         raise UsageError(f"this pipeline has no stage {unknown[0]!r}; choose from: {', '.join(names)}")
-    with joined(device) as team:
-        with team.leader_first():
-            claim(request, folder, team)
+    with joined(device) as group:
+        with group.main_first():
+            claim(request, folder, group)
             dataset = open_data(request, folder / "cache")
-        run = Run(request, folder, dataset, team, workers)
-        if team.leads:
-            print(run.summary(), file=sys.stderr)
+        run = Run(request, folder, dataset, group, workers)
+        if group.is_main:
+            log.info("%s", run.summary())
         finished = run.advance(stages or None)
-        team.wait()
-        if finished and team.leads:
+        group.wait()
+        if finished and group.is_main:
             shutil.rmtree(folder / "cache", ignore_errors=True)
     return finished
 
@@ -116,13 +115,13 @@ def _is_empty(folder: Path) -> bool:
     return all(path.name == "checkpoints" and path.is_dir() for path in folder.rglob("*"))
 
 
-def claim(request: Request, folder: Path, team: Team) -> None:
+def claim(request: Request, folder: Path, group: ProcessGroup) -> None:
     names = {stage.name for stage in planned_stages(request.config)}
     for part, trainers in (("localizer", {"localizer"}), ("agents", {"shared", "agents", "joint"})):
         needed = part == "localizer" or request.config.backbone
         if needed and part not in request.kept and not names & trainers:
             raise UsageError(f"no stage has steps for the {part}; set training.{part}.steps")
-    if team.leads and not is_of_version_1(folder):
+    if group.is_main and not is_of_version_1(folder):
         (folder / "checkpoints").mkdir(parents=True, exist_ok=True)
         (folder / MARKER).write_text(f"{RUN_VERSION}\n")
 
@@ -137,10 +136,10 @@ def open_data(request: Request, cache: Path) -> Dataset:
 
 class Run:
     def __init__(
-        self, request: Request, folder: Path, data: Dataset, team: Team, workers: int | None = None
+        self, request: Request, folder: Path, data: Dataset, group: ProcessGroup, workers: int | None = None
     ) -> None:
-        self.request, self.folder, self._data, self._team = request, folder, data, team
-        self._workers = (4 if team.device.type == "cuda" else 0) if workers is None else workers
+        self.request, self.folder, self._data, self._group = request, folder, data, group
+        self._workers = (4 if group.device.type == "cuda" else 0) if workers is None else workers
         self.config = fitted(request, data)
         self.stages = planned_stages(self.config)
 
@@ -179,30 +178,24 @@ class Run:
             "the data's fingerprint": self._data.fingerprint,
             "--from": _described(self.request)["--from"],
             "the stage's seconds": self.budget(kind),
-            "the number of processes": self._team.size,
+            "the number of processes": self._group.size,
         }
 
     def _setup(self) -> Setup:
         torch.manual_seed(self.config.training.seed)
         networks = Networks(self.config, untrained={"localizer", "agents"} - set(self.request.kept))
-        start = self.request.start
-        kept = {
-            name: part for name, part in networks.components().items() if _part_of(name) in self.request.kept
-        }
-        if start and start.folder:
-            load_weights(start.folder, networks, kept)
-        networks.to(self._team.device)
-        earlier = {name: copy.deepcopy(part).eval() for name, part in kept.items()}
-        return Setup(self.config, networks, self._data, self._team, self._workers, earlier)
+        networks.to(self._group.device)
+        earlier = start_networks(self.request, self.config, networks)
+        return Setup(self.config, networks, self._data, self._group, self._workers, earlier)
 
     @contextmanager
     def _locked(self, stage: str, patience: float) -> Iterator[None]:
         lock = FileLock(self.checkpoint(stage).with_suffix(".lock"), timeout=patience)
         try:
-            with lock if self._team.leads else nullcontext():
+            with lock if self._group.is_main else nullcontext():
                 yield
         except Timeout:
-            raise Busy(f"another process is training the {stage} stage in {self.folder}") from None
+            raise StageLocked(f"another process is training the {stage} stage in {self.folder}") from None
 
     def advance(self, only: Collection[str] | None = None, patience: float = _ORPHANS_SECONDS) -> bool:
         """Take the stages in `only`, or all, to their end. If every stage has ended, write the pipeline."""
@@ -222,19 +215,15 @@ class Run:
                 if wanted and not state.finished:
                     loop.run()
             if state.finished:
-                stage.hand_over()
+                stage.export_weights()
                 ended[kind.name] = state
             else:
                 unfinished.add(kind.name)
-        if not unfinished and self._team.leads:
+        if not unfinished and self._group.is_main:
             self._finish(setup.networks, ended)
         return not unfinished
 
     def _finish(self, networks: Networks, ended: Mapping[str, Checkpoint]) -> None:
         write_text(self.folder / "checkpoints" / _REQUEST, json.dumps(_described(self.request), indent=1))
         card = model_card(self.request, self.config, ended)
-        save_pipeline(self.folder, self.request.name, self.config, networks, card)
-
-
-def _part_of(component: str) -> str:
-    return "localizer" if component == "localizer" else "agents"
+        save_pipeline(self.folder, self.request.name, self.config, networks.components(), card)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from zoo_core.anchoring import compressed, plain_anchor
-from zoo_core.config import PipelineConfig
-from zoo_core.preprocessing import between_levels
+from zoo_core.imaging.anchoring import compressed, plain_anchor
+from zoo_core.imaging.intensity import between_levels
+from zoo_core.registry.config import PipelineConfig
 
 # The mean and the standard deviation of the logarithm of a gain.
 _PERCENTILE_GAIN = (0.05, 0.2)  # the levels of a patch are not those of the ROI around it

@@ -10,19 +10,19 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from zoo_core import config as schema
-from zoo_core.config import PipelineConfig
-from zoo_core.interfaces import Dataset
-from zoo_core.networks import Networks, build_backbone, share_out
-from zoo_core.runtime import channels_last, has_bfloat16
+from zoo_core.inference.networks import Networks, build_backbone, take_over
+from zoo_core.inference.runtime import channels_last, has_bfloat16
+from zoo_core.interfaces.data import Dataset
+from zoo_core.interfaces.values import Sample
+from zoo_core.registry import config as schema
+from zoo_core.registry.config import PipelineConfig
 from zoo_core.training.loader import Loader
 from zoo_core.training.losses import agent_loss, localizer_loss
-from zoo_core.training.optimizers import Moment, Solver
+from zoo_core.training.optimizers import Progress, Solver
 from zoo_core.training.patches import Batch, Batches, Patches
 from zoo_core.training.precision import learning_in
+from zoo_core.training.process_group import ProcessGroup
 from zoo_core.training.scaling import Scaling
-from zoo_core.training.team import Team
-from zoo_core.values import Sample
 
 _VALIDATION_VOXELS = 40_000_000  # for each network; whole scans would otherwise fill the memory
 
@@ -34,17 +34,17 @@ class Setup:
     config: PipelineConfig
     networks: Networks
     data: Dataset
-    team: Team
+    group: ProcessGroup
     workers: int = 0
     earlier: Mapping[str, nn.Module] = field(default_factory=dict)
-    """The components that fine-tuning started from, which know the structures that the data does not label."""
+    """The networks that fine-tuning started from. They know the structures that the data does not label."""
 
 
 def batch_norms(network: nn.Module) -> list[nn.modules.batchnorm._BatchNorm]:
     return [layer for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
 
 
-def set_training(network: nn.Module, stage: schema.Stage, now: Moment) -> None:
+def set_training(network: nn.Module, stage: schema.StageSettings, now: Progress) -> None:
     """Training mode. Late in a stage the norms use their running statistics, as they will on a real scan."""
     network.train()
     if now.done >= stage.freeze_norms_after:
@@ -78,39 +78,39 @@ class Stage(ABC):
     needs: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, setup: Setup) -> None:
-        self.setup, self.config, self.networks, self.team = setup, setup.config, setup.networks, setup.team
-        self.settings: schema.Stage = getattr(self.config.training, self.name)
+        self.setup, self.config, self.networks, self.group = setup, setup.config, setup.networks, setup.group
+        self.settings: schema.StageSettings = getattr(self.config.training, self.name)
         self.trained = nn.ModuleDict()
         """The networks that this stage changes; a checkpoint holds them and `solvers`."""
         self.solvers: dict[str, Solver] = {}
         self.loaders: list[Loader[Any]] = []
         precision = self.config.training.precision
-        mixed = has_bfloat16(self.team.device) if precision == "auto" else precision == "bfloat16"
+        mixed = has_bfloat16(self.group.device) if precision == "auto" else precision == "bfloat16"
         self._dtype = torch.bfloat16 if mixed else torch.float32
 
-    def adopt(self, name: str, network: nn.Module, optimizer: schema.Optimizer) -> None:
-        self.trained[name] = channels_last(network.to(self.team.device))
-        epoch = max(1, len(self.setup.data) // self.team.size)
+    def add_network(self, name: str, network: nn.Module, optimizer: schema.Optimizer) -> None:
+        self.trained[name] = channels_last(network.to(self.group.device))
+        epoch = max(1, len(self.setup.data) // self.group.size)
         self.solvers[name] = Solver(network, optimizer, self.settings, epoch)
 
     def own(self, purpose: str) -> str:
-        """Each member of a team draws samples of its own."""
-        return f"{purpose} {self.team.rank}" if self.team.rank else purpose
+        """Each member of a group draws samples of its own."""
+        return f"{purpose} {self.group.rank}" if self.group.rank else purpose
 
     def predict(self, network: nn.Module, *inputs: Tensor) -> Tensor:
         """In mixed precision, but the result is float32, and so are the losses."""
-        with learning_in(self.team.device, self._dtype):
+        with learning_in(self.group.device, self._dtype):
             return network(*inputs).float()
 
     @abstractmethod
-    def step(self, now: Moment) -> dict[str, float]:
+    def step(self, now: Progress) -> dict[str, float]:
         """Take one step, and return its losses."""
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
         """The Dice of networks in `trained`, always on the same samples of the validation people."""
 
-    def hand_over(self) -> None:  # noqa: B027
+    def export_weights(self) -> None:  # noqa: B027
         """Leave the finished result in `networks`, if it is not there already."""
 
 
@@ -118,13 +118,13 @@ class _Supervised(Stage):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._batches: dict[str, Batches] = {}
-        self.enrol()
+        self.register_networks()
 
     @abstractmethod
-    def enrol(self) -> None:
-        """Call `teach` for each network."""
+    def register_networks(self) -> None:
+        """Call `register` for each network."""
 
-    def teach(
+    def register(
         self,
         name: str,
         network: nn.Module,
@@ -133,10 +133,10 @@ class _Supervised(Stage):
         roi: schema.Size | None = None,
     ) -> None:
         """`network` has an output for each of `focus`, and then of `further`."""
-        assert isinstance(self.settings, schema.PatchStage)
+        assert isinstance(self.settings, schema.PatchStageSettings)
         training, data = self.config.training, self.setup.data
         if any(structure in data.structures for structure in focus):
-            self.adopt(name, network, self.settings.optimizer)
+            self.add_network(name, network, self.settings.optimizer)
             spacing, scaling = self.view()
             patches = Patches(
                 data,
@@ -150,7 +150,7 @@ class _Supervised(Stage):
                 roi,
             )
             self._batches[name] = Batches(
-                patches, self.settings, training.mirror_axis, self.setup.workers, self.team.device
+                patches, self.settings, training.mirror_axis, self.setup.workers, self.group.device
             )
             self.loaders.append(self._batches[name].loader)
 
@@ -159,7 +159,7 @@ class _Supervised(Stage):
         return self.config.grid.spacing_mm, Scaling.of_agents(self.config)
 
     def earlier_logits(self, component: str, batch: Batch) -> Tensor | None:
-        """What the network that fine-tuning started from makes of a batch in which some labels are missing."""
+        """What the network that fine-tuning started from makes of a batch that lacks some labels."""
         if batch.labelled is None or component not in self.setup.earlier:
             return None
         with torch.no_grad():
@@ -177,12 +177,12 @@ class _Supervised(Stage):
 
     @cached_property
     def _wrapped(self) -> dict[str, nn.Module]:
-        return {name: self.team.wrap(network) for name, network in self.trained.items()}
+        return {name: self.group.wrap(network) for name, network in self.trained.items()}
 
-    def step(self, now: Moment) -> dict[str, float]:
+    def step(self, now: Progress) -> dict[str, float]:
         losses = {}
         for name, network in self._wrapped.items():
-            batch = Batch.of(self._batches[name].samples(now.step), self.team.device)
+            batch = Batch.of(self._batches[name].samples(now.step), self.group.device)
             set_training(network, self.settings, now)
             loss = self.loss(self.predict(network, batch.images), batch, name)
             loss.backward()
@@ -204,7 +204,7 @@ class _Supervised(Stage):
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
         def answer(name: str, sample: Sample) -> tuple[Tensor, Tensor]:
-            batch, own = Batch.of([sample], self.team.device), len(self._batches[name].patches.focus)
+            batch, own = Batch.of([sample], self.group.device), len(self._batches[name].patches.focus)
             found = self.probabilities(self.predict(self.trained[name].eval(), batch.images))
             found = found if batch.labelled is None else found * batch.labelled
             return found[:, :own], batch.labels[:, :own]
@@ -218,8 +218,8 @@ class _Supervised(Stage):
 class LocalizerStage(_Supervised):
     name = "localizer"
 
-    def enrol(self) -> None:
-        self.teach(self.name, self.networks.localizer, self.config.structures)
+    def register_networks(self) -> None:
+        self.register(self.name, self.networks.localizer, self.config.structures)
 
     def view(self) -> tuple[schema.Spacing, Scaling]:
         return self.config.grid.coarse_spacing_mm, Scaling()
@@ -237,19 +237,21 @@ class SharedStage(_Supervised):
 
     name = "shared"
 
-    def enrol(self) -> None:
+    def register_networks(self) -> None:
         outputs, own = self.config.fine_structures, len(self.config.agents)
         backbone = build_backbone(self.config, len(outputs), untrained=True)
-        self.teach(self.name, backbone, outputs[:own], outputs[own:])
-        self.hand_over()  # so that a backbone that cannot be shared out fails now, not after training
+        for name in self.config.agents:
+            if earlier := self.setup.earlier.get(f"agent-{name}"):
+                take_over(earlier, self.config.outputs_of(name), backbone, outputs)
+        self.register(self.name, backbone, outputs[:own], outputs[own:])
+        # A backbone that cannot be shared out must fail now, and not after its training.
+        self.export_weights()
 
-    def hand_over(self) -> None:
-        outputs = self.config.fine_structures
-        kept = {
-            agent: [outputs.index(structure) for structure in self.config.outputs_of(name)]
-            for name, agent in self.networks.agents.items()
-        }
-        share_out(self.trained[self.name], len(outputs), kept)
+    def export_weights(self) -> None:
+        for name, agent in self.networks.agents.items():
+            take_over(
+                self.trained[self.name], self.config.fine_structures, agent, self.config.outputs_of(name)
+            )
 
 
 class AgentStage(_Supervised):
@@ -258,7 +260,7 @@ class AgentStage(_Supervised):
     name = "agents"
     needs = ("shared",)
 
-    def enrol(self) -> None:
+    def register_networks(self) -> None:
         for name, agent in self.networks.agents.items():
             settings = self.config.agents[name]
-            self.teach(name, agent, (name,), settings.further, settings.roi)
+            self.register(name, agent, (name,), settings.further, settings.roi)

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo_core.config import PipelineConfig
 from zoo_core.imaging.geometry import Box, Grid
+from zoo_core.imaging.intensity import normalise
 from zoo_core.imaging.resample import crop
-from zoo_core.interfaces import Dataset, Scene
-from zoo_core.placement import find_context, place_rois
-from zoo_core.preprocessing import normalise
+from zoo_core.inference.placement import find_context, place_rois
+from zoo_core.interfaces.data import Dataset, Scene
+from zoo_core.interfaces.values import Probabilities, Sample
+from zoo_core.registry.config import PipelineConfig
 from zoo_core.training.losses import with_background
 from zoo_core.training.patches import draw_scene, roi_window, seeded, window
 from zoo_core.training.scaling import Scaling
-from zoo_core.values import Probabilities, Sample
 
 
 @dataclass(frozen=True)

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from zoo_core.interfaces import AnalysisPlugin
+from zoo_plugins.knee.tissues import dicom_codes
 
 if TYPE_CHECKING:
-    from zoo_core.imaging.structures import Structures
-    from zoo_core.imaging.volume import Scan
-    from zoo_core.values import Findings, Segmentation
+    from torch import Tensor
 
-_BONE_CODES = {
-    "femoral": ("71341001", "Femur"),
-    "tibial": ("12611008", "Tibia"),
-    "patellar": ("64234005", "Patella"),
-}
+    from zoo_core.imaging import Scan, Structures
+    from zoo_core.interfaces import Findings, Probabilities, Segmentation
 
 
 class KneeAnalysis(AnalysisPlugin):
     """Thickness, areas and volumes of each cartilage and its regions, the side, and a verdict."""
 
     interface_version = 1
+
+    def examine(
+        self, image: Tensor, coarse: Probabilities, localize: Callable[[Tensor], Tensor]
+    ) -> dict[str, float]:
+        from zoo_plugins.knee.orientation import orientation_margin
+
+        return {"orientation_margin": orientation_margin(image, coarse, localize)}
 
     def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
         from zoo_plugins.knee.analysis import analyse
@@ -40,4 +43,4 @@ class KneeAnalysis(AnalysisPlugin):
         return over_time(visits)
 
     def dicom_codes(self, structure: str) -> Sequence[tuple[str, str]]:
-        return [("309312004", "Cartilage"), _BONE_CODES[structure]]
+        return dicom_codes(structure) or super().dicom_codes(structure)

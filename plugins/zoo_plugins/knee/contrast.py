@@ -1,4 +1,4 @@
-"""Whether a scan tells joint fluid from cartilage. If it does not, fluid on bare bone passes for cartilage."""
+"""Whether a scan tells joint fluid from cartilage. If not, fluid on bare bone passes for cartilage."""
 
 from collections.abc import Mapping
 

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from zoo_core.errors import UsageError
-from zoo_core.interfaces import Dataset, DatasetPlugin
-from zoo_core.values import Reference
+from zoo_core import UsageError
+from zoo_core.interfaces import Dataset, DatasetPlugin, Reference
 from zoo_plugins.knee.rendering.ranges import Rendering
 from zoo_plugins.knee.tissues import check_tissues, tissue_named
 from zoo_plugins.pairs import Pairs
@@ -21,9 +20,9 @@ if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
 
-    from zoo_core.datasets.items import Item
-    from zoo_core.imaging.volume import Scan
-    from zoo_core.training.stored_pairs import StoredPair
+    from zoo_core.datasets import StoredPair
+    from zoo_core.imaging import Scan
+    from zoo_core.interfaces import Item
 
 _RENDERED = (
     "Images rendered from label maps, with random contrast, resolution and artefacts. Rendered images differ "

@@ -11,12 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo_core.datasets.items import Item, attempt_all
-from zoo_core.errors import BadCases, InputError
-from zoo_core.files import sha256
-from zoo_core.imaging.geometry import Box, Grid
-from zoo_core.imaging.resample import resample
-from zoo_core.imaging.volume import Scan
+from zoo_core import BadCases, InputError
+from zoo_core.datasets import attempt_all, cached
+from zoo_core.imaging import Box, Grid, Scan, resample_to
+from zoo_core.interfaces import Item
 from zoo_plugins.knee.rendering.anatomy import FIELD_SPACING_MM, Anatomy, distance_field
 from zoo_plugins.knee.rendering.fixed import dess_like_scan
 from zoo_plugins.knee.rendering.ranges import Rendering
@@ -43,12 +41,9 @@ def store_anatomy(item: Item, cache: Path) -> Path:
     """Make a map's distance fields, unless `cache` has them."""
     if item.problem or not item.labels.is_file():
         raise InputError(item.problem or f"{item.labels}: no such file")
-    assert item.scheme
-    meaning = zlib.crc32(ascii(sorted(item.scheme.structures.items())).encode())
-    folder = cache / f"{sha256(item.labels)[:24]}-{meaning:08x}"
-    if not folder.exists():
-        Anatomy.of(_fields(item), FIELD_SPACING_MM, item.name).save(folder)
-    return folder
+    return cached(
+        item, cache, lambda folder: Anatomy.of(_fields(item), FIELD_SPACING_MM, item.name).save(folder)
+    )
 
 
 def fixed_image(
@@ -64,7 +59,7 @@ def fixed_image(
 def _shares(mask: np.ndarray, source: Grid, target: Grid) -> Tensor:
     box = (Box.around(mask) or Box.of((1, 1, 1))).grow(4).intersect(source.box)
     assert box
-    return resample(
+    return resample_to(
         torch.from_numpy(np.ascontiguousarray(mask[box.slices])).float(), source.crop(box), target
     )
 

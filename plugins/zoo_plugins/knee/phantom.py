@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from zoo_core.imaging.geometry import Grid
+from zoo_core.imaging import Grid
 from zoo_plugins.knee.rendering.anatomy import Anatomy
 from zoo_plugins.knee.rendering.canvas import world_axes
 

@@ -4,11 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from zoo_core.imaging.geometry import Box
-from zoo_core.imaging.masks import largest_piece
-from zoo_core.imaging.resample import resample
-from zoo_core.imaging.volume import Scan
-from zoo_core.values import Segmentation, confidence
+from zoo_core.imaging import Box, Scan, largest_piece, resample_to
+from zoo_core.interfaces import Segmentation, confidence
 from zoo_plugins.knee.measuring.figures import too_coarse
 from zoo_plugins.knee.measuring.knee import Knee
 
@@ -30,11 +27,14 @@ _LIMITS = {
 def quality(segmentation: Segmentation) -> dict[str, float]:
     """Pooled over the plates, so that a knee with little cartilage left is judged by what it has."""
     coarse, fine = segmentation.coarse, segmentation.fine
-    figures = {"orientation_margin": segmentation.orientation_margin}
+    figures = dict(segmentation.checks)
     if segmentation.context_names:
         figures["localizer_confidence"] = confidence(coarse.values)
     if fine:
-        theirs, ours = coarse.values[1 : len(fine.values)], resample(fine.values[1:], fine.grid, coarse.grid)
+        theirs, ours = (
+            coarse.values[1 : len(fine.values)],
+            resample_to(fine.values[1:], fine.grid, coarse.grid),
+        )
         both = 2 * (ours * theirs).sum() / (ours.square().sum() + theirs.square().sum()).clamp(min=1)
         figures |= {"agent_confidence": confidence(fine.values[:, ::2, ::2, ::2]), "agreement": float(both)}
     return figures
@@ -56,7 +56,7 @@ def objection(scan: Scan, segmentation: Segmentation, figures: Mapping[str, floa
     low = _below(figures, 1)
     if low and figures.get("localizer_confidence", 1) < _LIMITS["localizer_confidence"][1]:
         return low[0]
-    if segmentation.orientation_margin < _LEAST_ORIENTATION_MARGIN:
+    if figures["orientation_margin"] < _LEAST_ORIENTATION_MARGIN:
         return "it looks more like a knee when turned: its header probably has the wrong axes"
     if {"femur", "tibia"} <= set(segmentation.context_names) and (reason := _of_the_bones(segmentation)):
         return reason

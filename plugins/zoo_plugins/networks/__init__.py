@@ -39,7 +39,7 @@ class Topology(Plugin):
 
     @property
     def levels(self) -> list[tuple[int, int]]:
-        """Each one's width and convolutions. The last number of `convolutions` holds for deeper levels too."""
+        """Each one's width and convolutions. The last number of `convolutions` holds for deeper ones."""
         return list(zip_longest(self.widths, self.convolutions, fillvalue=self.convolutions[-1]))
 
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from zoo_core.imaging.geometry import Box
-from zoo_core.imaging.resample import crop
-from zoo_core.values import AgentOutput
+from zoo_core.imaging import Box, crop
+from zoo_core.interfaces import AgentOutput
 
 
 class RoiFusion(nn.Module):

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from zoo_core.errors import UsageError
+from zoo_core import UsageError
 from zoo_core.interfaces import Task
 from zoo_plugins.networks import SegResNet
 from zoo_plugins.networks.blocks import UNLIKELY, cropped_like, padded

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zoo_core.errors import UsageError
-from zoo_core.hub import talking_to_hub
+from zoo_core import UsageError, talking_to_hub
 from zoo_core.interfaces import SkipPlugin, Task
 from zoo_plugins.networks import Timm
 from zoo_plugins.networks.blocks import Head, Pointwise, Residual, Stem, cropped_like, padded, unit

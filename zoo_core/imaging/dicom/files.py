@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from zoo_core.errors import InputError, one_line
+from zoo_core.base.errors import InputError, one_line
 
 File = Path | zipfile.Path
 MAX_ARCHIVE_BYTES = 16_000_000_000

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.errors import InputError
+from zoo_core.base.errors import InputError
 from zoo_core.imaging.dicom.files import is_slice_file, slice_files
 from zoo_core.imaging.dicom.frames import Frame, read_frames
+from zoo_core.imaging.dicom.quiet import without_warnings
 
 
+@without_warnings()
 def grouped(folders: Sequence[Path]) -> list[list[Path]]:
     """Folders belong together if they continue one another's stack. Two copies of a series stay apart."""
     if len(folders) < 2:

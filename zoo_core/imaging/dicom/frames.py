@@ -1,20 +1,16 @@
 """The slices that a DICOM file holds: one, or in an enhanced file many."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pydicom
 
-from zoo_core.errors import InputError, one_line
+from zoo_core.base.errors import InputError, one_line
 from zoo_core.imaging.dicom.decoding import pixel_array
 from zoo_core.imaging.dicom.files import File
 from zoo_core.imaging.volume import MAX_VOXELS
-
-# pydicom's remarks quote header values, which may name the patient.
-warnings.filterwarnings("ignore", module=r"pydicom\b")
 
 _NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
 _LOCALIZER = re.compile(r"locali[sz]er|scout|survey|(?<![a-z])loc(?![a-z])", re.IGNORECASE)

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.errors import InputError, NoScan
+from zoo_core.base.errors import InputError, NoScan
+from zoo_core.imaging.conversion import LPS_TO_RAS
 from zoo_core.imaging.dicom.files import slice_files
 from zoo_core.imaging.dicom.frames import Frame, Pixels, read_frames
+from zoo_core.imaging.dicom.quiet import without_warnings
 from zoo_core.imaging.geometry import Grid
-from zoo_core.imaging.volume import LPS_TO_RAS, Scan, Volume, check_shape, pick_echo
+from zoo_core.imaging.scan import Scan
+from zoo_core.imaging.volume import Volume, check_shape, pick_echo
 
 _POSITION_TOLERANCE = 0.1  # of the distance between slices
 _SAME_PLACE_MM = 0.03
@@ -24,6 +27,7 @@ class Series:
     """Its number, made unique among those that were found together. Never text from the header."""
     frames: Sequence[Frame]
 
+    @without_warnings()
     def read(self, echo: int | None = None) -> Scan:
         """Of several echoes, number `echo` by rising echo time; by default the first, the brightest."""
         best = min(frame.rank for frame in self.frames)
@@ -43,6 +47,7 @@ class Series:
         )
 
 
+@without_warnings()
 def find_series(places: Sequence[Path]) -> list[Series]:
     """Each series in some folders or archives that may be a volume: localizers and single images are not."""
     by_series = defaultdict(list)
@@ -134,6 +139,7 @@ def _stack(frames: Sequence[Frame], pixels: Pixels) -> tuple[list[Frame], np.nda
     return ordered, LPS_TO_RAS @ affine
 
 
+@without_warnings()
 def slices_of_files(folder: Path, grid: Grid) -> list[int]:
     """For each file in the order of the names, the index of its slice on the series' `grid`."""
     files = sorted(slice_files([folder]), key=lambda file: (len(file.name), file.name))

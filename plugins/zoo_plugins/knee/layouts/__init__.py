@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from zoo_core.datasets.items import Item
-from zoo_core.errors import InputError
+from zoo_core import InputError
+from zoo_core.interfaces import Item
 from zoo_plugins.knee.layouts import imorphics, iwoai, oai_zib, skm_tea
 
 _LAYOUTS = {"IWOAI": iwoai, "SKM-TEA": skm_tea, "OAI-ZIB": oai_zib, "iMorphics": imorphics}

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from nibabel import orientations
 
-from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.volume import check_shape
+from zoo_core import InputError, one_line
+from zoo_core.imaging import check_shape
 
 _AXES = ("left to right", "front to back", "top to bottom")
 _BETTER = 1.15  # how much better a turned mask must fit before the stated one is doubted

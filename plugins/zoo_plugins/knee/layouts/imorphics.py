@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from zoo_core.datasets.items import Item
-from zoo_core.datasets.schemes import find_scheme
-from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.dicom.files import is_slice_file
-from zoo_core.imaging.reading import read_scan
-from zoo_core.imaging.volume import Volume
+from zoo_core import InputError, find_scheme, one_line
+from zoo_core.imaging import Volume, is_slice_file, read_scan
+from zoo_core.interfaces import Item
 from zoo_plugins.knee.layouts.arrays import below, check_overlay
 
 CREDIT = "The iMorphics segmentations of the Osteoarthritis Initiative (OAI)."
@@ -57,7 +54,7 @@ def _series(contours: Path, people: list[Path]) -> list[Path]:
 
 
 def _read(item: Item) -> tuple[Volume, Volume]:
-    from zoo_core.imaging.dicom.series import slices_of_files
+    from zoo_core.imaging import slices_of_files
 
     assert item.image
     image, slices = read_scan(item.image).volume, _elements(item.labels)

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.datasets.items import Item
-from zoo_core.datasets.schemes import find_scheme
-from zoo_core.errors import InputError
-from zoo_core.imaging.volume import Volume
+from zoo_core import InputError, find_scheme
+from zoo_core.imaging import Volume
+from zoo_core.interfaces import Item
 from zoo_plugins.knee.layouts.arrays import affine_towards, below, from_one_hot, read_hdf5
 
 CREDIT = "The IWOAI 2019 challenge (Desai et al., 2021), labelled by iMorphics on OAI images."

@@ -3,11 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from zoo_core.datasets.items import Item
-from zoo_core.datasets.schemes import find_scheme
-from zoo_core.errors import InputError
-from zoo_core.imaging.reading import read_scan, read_volume
-from zoo_core.imaging.volume import Volume
+from zoo_core import InputError, find_scheme
+from zoo_core.imaging import Volume, read_scan, read_volume
+from zoo_core.interfaces import Item
 from zoo_plugins.knee.layouts.arrays import below, check_overlay
 
 CREDIT = (

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.datasets.items import Item
-from zoo_core.datasets.schemes import find_scheme
-from zoo_core.errors import InputError, one_line
-from zoo_core.imaging.volume import Volume
+from zoo_core import InputError, find_scheme, one_line
+from zoo_core.imaging import Volume
+from zoo_core.interfaces import Item
 from zoo_plugins.knee.layouts.arrays import affine_towards, from_one_hot, read_hdf5
 
 CREDIT = "SKM-TEA, the Stanford Knee MRI Multi-Task Evaluation data set (Desai et al., 2021)."

@@ -2,28 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from zoo_core.imaging.geometry import Grid
-from zoo_core.values import Figures
+from zoo_core.imaging import Grid
+from zoo_core.interfaces import Figures, Quantity
 from zoo_plugins.knee.contrast import hides_loss
 from zoo_plugins.knee.measuring.alignment import apply
 from zoo_plugins.knee.measuring.knee import Knee
 from zoo_plugins.knee.measuring.plates import Plate
 from zoo_plugins.knee.measuring.regions import REGIONS, Regions
 
+
+class Figure(NamedTuple):
+    heading: str
+    """In the report."""
+    shown: Quantity
+    stored_decimals: int
+
+
 FIGURES = {
-    "volume_mm3": ("volume, mm³ (VC)", 1),
-    "mean_thickness_mm": ("thickness where covered, mm (ThCcAB)", 3),
-    "overall_thickness_mm": ("thickness with bare bone as 0, mm (ThCtAB)", 3),
-    "max_thickness_mm": ("greatest thickness, mm (ThCtAB.Mav)", 3),
-    "covered_area_mm2": ("covered area, mm² (cAB)", 1),
-    "subchondral_area_mm2": ("subchondral area, mm² (tAB)", 1),
-    "denuded_area_mm2": ("denuded area, mm² (dAB)", 1),
-    "denuded_percent": ("denuded share, % (dABp)", 2),
+    "volume_mm3": Figure("volume, mm³ (VC)", Quantity("volume", "mm3", 1), 1),
+    "mean_thickness_mm": Figure(
+        "thickness where covered, mm (ThCcAB)", Quantity("mean thickness", "mm", 2), 3
+    ),
+    "overall_thickness_mm": Figure(
+        "thickness with bare bone as 0, mm (ThCtAB)", Quantity("overall thickness", "mm", 2), 3
+    ),
+    "max_thickness_mm": Figure("greatest thickness, mm (ThCtAB.Mav)", Quantity("max thickness", "mm", 2), 3),
+    "covered_area_mm2": Figure("covered area, mm² (cAB)", Quantity("covered area", "mm2", 1), 1),
+    "subchondral_area_mm2": Figure("subchondral area, mm² (tAB)", Quantity("subchondral area", "mm2", 1), 1),
+    "denuded_area_mm2": Figure("denuded area, mm² (dAB)", Quantity("denuded area", "mm2", 1), 1),
+    "denuded_percent": Figure("denuded share, % (dABp)", Quantity("denuded", "%", 1), 2),
 }
-"""Each one's heading, and its decimals."""
 
 THICKEST_SLICES_MM = (2.0, 1.5, 0.8)
 """Sagittal, coronal and axial."""
@@ -72,6 +84,14 @@ def divide(knee: Knee, name: str, subchondral: np.ndarray | None) -> Division:
     base = plate.covered if subchondral is None else subchondral
     regions = Regions(name, apply(fit.to_template, plate.surface.vertices[base]), plate.surface.areas[base])
     return Division(subchondral, lambda points: regions(apply(fit.to_template, points)))
+
+
+def soft_tissue_figures(knee: Knee, name: str) -> Figures:
+    if reason := unmeasurable(knee, name):
+        return nothing(reason)
+    mask = knee.structures.masks[name]
+    volume = round(mask.volume_mm3, FIGURES["volume_mm3"].stored_decimals) if mask else 0.0
+    return nothing("it is no plate of cartilage, so only its volume is measured") | {"volume_mm3": volume}
 
 
 def plate_figures(knee: Knee, name: str, division: Division | None) -> dict[str, Figures]:
@@ -139,5 +159,5 @@ class _Tally:
                 "denuded_area_mm2": whole - covered_area,
                 "denuded_percent": 100 * (1 - covered_area / whole),
             }
-        rounded = {key: round(float(values[key]), FIGURES[key][1]) for key in values}
+        rounded = {key: round(float(values[key]), FIGURES[key].stored_decimals) for key in values}
         return {**dict.fromkeys(FIGURES), **rounded, "reason": reason}

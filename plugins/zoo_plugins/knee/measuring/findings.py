@@ -4,14 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from zoo_core.imaging.structures import Structures
-from zoo_core.values import Findings, Surface
+from zoo_core.imaging import Structures
+from zoo_core.interfaces import Findings, Surface
 from zoo_plugins.knee.contrast import FLUID_SIGNAL, hides_loss
 from zoo_plugins.knee.measuring.alignment import apply
-from zoo_plugins.knee.measuring.figures import FIGURES, Division, divide, nothing, plate_figures, unmeasurable
+from zoo_plugins.knee.measuring.figures import (
+    FIGURES,
+    Division,
+    divide,
+    nothing,
+    plate_figures,
+    soft_tissue_figures,
+    unmeasurable,
+)
 from zoo_plugins.knee.measuring.knee import Knee, model_knee
-from zoo_plugins.knee.measuring.regions import flattened
-from zoo_plugins.knee.tissues import CARTILAGES
+from zoo_plugins.knee.measuring.regions import COMPARTMENTS, flattened
+from zoo_plugins.knee.tissues import CARTILAGES, soft_tissues
 
 _WIDEST_PLATE_MM = 135.0
 _THICKEST_PLATE_MM = 5.5
@@ -37,6 +45,8 @@ def findings_of(
     plates = [plate_figures(knee, name, divisions.get(name)) for name in CARTILAGES]
     figures = {name: plate[name] for name, plate in zip(CARTILAGES, plates, strict=True)}
     figures |= {key: values for plate in plates for key, values in plate.items()}
+    soft = [name for name in soft_tissues() if name in knee.structures.masks]
+    figures |= {name: soft_tissue_figures(knee, name) for name in soft}
     rejection = rejection or _objection(knee)
     if rejection:
         figures = {key: nothing("the case was rejected") for key in figures}
@@ -58,7 +68,9 @@ def findings_of(
         | {"side_margin": knee.side_margin}
         | {key: value for key, value in image_quality.items() if key == FLUID_SIGNAL},
         surfaces={name: surface for name in shown if (surface := _surface(knee, name, divisions[name]))},
-        headings={key: heading for key, (heading, _) in FIGURES.items()},
+        headings={key: figure.heading for key, figure in FIGURES.items()},
+        quantities={key: figure.shown for key, figure in FIGURES.items()},
+        main_regions=(*CARTILAGES, *(name for names in COMPARTMENTS.values() for name in names), *soft),
     )
 
 

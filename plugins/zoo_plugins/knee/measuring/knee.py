@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo_core.imaging.structures import Structures
+from zoo_core.imaging import Structures
 from zoo_plugins.knee.measuring.alignment import apply
 from zoo_plugins.knee.measuring.plates import Plate, find_plate
 from zoo_plugins.knee.measuring.template import Fit, fit_plate, knee_axes, template

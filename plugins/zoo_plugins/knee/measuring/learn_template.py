@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.imaging.meshes import unit
-from zoo_core.imaging.structures import masks_of
-from zoo_core.imaging.volume import Volume
+from zoo_core.imaging import Volume, masks_of, unit
 from zoo_plugins.knee.data import KneeData
 from zoo_plugins.knee.measuring.alignment import Cloud
 from zoo_plugins.knee.measuring.plates import Plate, find_plate

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from zoo_core.imaging.meshes import Mesh
-from zoo_core.imaging.structures import FULL_SHARE, Mask
+from zoo_core.imaging import FULL_SHARE, Mask, Mesh
 from zoo_plugins.knee.measuring.surfaces import bone_surface, middle_surface
 
 _STEP_MM = 0.25

@@ -17,18 +17,22 @@ _FEMORAL_PARTS = ("central", "external", "internal")
 _WEIGHT_BEARING = 0.6  # of the way from the notch to the back of the condyles
 _CENTRAL_TIBIA = 0.2  # of the plate's area
 
-REGIONS = {
-    "femoral": (
-        "trochlea",
-        *(f"{part}_{side}_femoral" for part in ("central", "posterior") for side in _SIDES),
-        *(f"central_{side}_femoral_{part}" for side in _SIDES for part in _FEMORAL_PARTS),
-    ),
-    "tibial": (
-        *(f"{side}_tibial" for side in _SIDES),
-        *(f"{side}_tibial_{part}" for side in _SIDES for part in _TIBIAL_PARTS),
-    ),
+_PLATEAUS = {f"{side}_tibial": outward for side, outward in _SIDES.items()}
+_WEIGHT_BEARING_PARTS = {f"central_{side}_femoral": outward for side, outward in _SIDES.items()}
+_DIVIDED = _PLATEAUS | _WEIGHT_BEARING_PARTS
+"""The compartments that have subregions, each with the sign of x that leads outward."""
+
+COMPARTMENTS = {
+    "femoral": ("trochlea", *_WEIGHT_BEARING_PARTS, *(f"posterior_{side}_femoral" for side in _SIDES)),
+    "tibial": tuple(_PLATEAUS),
     "patellar": (),
 }
+_SUBREGIONS = {
+    "femoral": tuple(f"{key}_{part}" for key in _WEIGHT_BEARING_PARTS for part in _FEMORAL_PARTS),
+    "tibial": tuple(f"{key}_{part}" for key in _PLATEAUS for part in _TIBIAL_PARTS),
+    "patellar": (),
+}
+REGIONS = {name: (*compartments, *_SUBREGIONS[name]) for name, compartments in COMPARTMENTS.items()}
 """Within each plate."""
 
 
@@ -85,9 +89,9 @@ class Regions:
         found = {}
         for key, part in self._main(points):
             found[key] = part
-            if key in self._bases and f"{key}_central" in REGIONS[self._name]:
+            if key in self._bases and key in _DIVIDED:
                 divide = _tibial_parts if self._name == "tibial" else _femoral_parts
-                outward = np.array([_SIDES["medial" if "medial" in key else "lateral"], 1])
+                outward = np.array([_DIVIDED[key], 1])
                 base, areas = self._bases[key]
                 numbers = np.full(len(points), -1)
                 numbers[part] = divide(points[part, :2] * outward, base[:, :2] * outward, areas)

@@ -3,9 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from zoo_core.imaging.geometry import Grid
-from zoo_core.imaging.meshes import Mesh, unit
-from zoo_core.imaging.structures import Mask
+from zoo_core.imaging import Grid, Mask, Mesh, unit
 
 SPACING_MM = 0.9
 _BONE_SMOOTHING_MM = 1.0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo_core.imaging.meshes import unit
+from zoo_core.imaging import unit
 from zoo_plugins.knee.measuring.alignment import Cloud, align
 from zoo_plugins.knee.measuring.plates import Plate
 from zoo_plugins.knee.tissues import CARTILAGES

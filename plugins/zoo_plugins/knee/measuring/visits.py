@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from zoo_core.imaging.structures import Structures
-from zoo_core.values import Findings
+from zoo_core.imaging import Structures
+from zoo_core.interfaces import Findings
 from zoo_plugins.knee.measuring.alignment import Cloud, align, apply
 from zoo_plugins.knee.measuring.figures import Division, divide, unmeasurable
 from zoo_plugins.knee.measuring.findings import findings_of, own_divisions

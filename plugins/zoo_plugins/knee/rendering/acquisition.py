@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo_core.imaging.geometry import Grid
-from zoo_core.imaging.resample import apply_per_axis, axis_weights, blur, gaussian_weights
+from zoo_core.imaging import Grid, apply_per_axis, axis_weights, blur, gaussian_weights
 from zoo_plugins.knee.rendering.draws import Drawn
 from zoo_plugins.knee.rendering.painting import Painting
 

@@ -16,10 +16,8 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from zoo_core.errors import InputError
-from zoo_core.files import atomic
-from zoo_core.imaging.geometry import Box, Grid
-from zoo_core.imaging.resample import blur, resample
+from zoo_core import InputError
+from zoo_core.imaging import Box, Grid, blur, resample_to
 from zoo_plugins.knee.rendering.canvas import transformed
 from zoo_plugins.knee.tissues import BONES, CARTILAGES
 
@@ -36,7 +34,7 @@ def distance_field(share: Tensor) -> Tensor:
     grid = Grid.centred(share.shape, [FIELD_SPACING_MM] * 3)
     sparse = grid.respaced([2 * FIELD_SPACING_MM] * 3)
     sparse = sparse.crop(sparse.box.grow(1))
-    seed = functional.pad(resample(near, grid, sparse)[None, 1:-1, 1:-1, 1:-1], (1,) * 6, "replicate")[
+    seed = functional.pad(resample_to(near, grid, sparse)[None, 1:-1, 1:-1, 1:-1], (1,) * 6, "replicate")[
         0
     ].numpy()
     pieces, count = ndimage.label(seed < 0)
@@ -46,7 +44,7 @@ def distance_field(share: Tensor) -> Tensor:
     shell = (np.abs(seed) < 0.9) & ndimage.binary_dilation(inside, iterations=2)
     steps, nearest = ndimage.distance_transform_edt(~shell, sparse.spacing, return_indices=True)
     far = torch.from_numpy(np.where(inside, -steps, steps) + seed[tuple(nearest)]).float()
-    far = resample(blur(far, [0.6] * 3), sparse, grid)
+    far = resample_to(blur(far, [0.6] * 3), sparse, grid)
     return torch.lerp(near, far, (far.abs() - 1).clamp(0, 1))
 
 
@@ -81,12 +79,10 @@ class Anatomy:
         grid = Grid.centred(grid.shape, grid.spacing, -origin)
         return cls(fields, person, grid, ((high - low) / 2).tolist(), some)
 
-    def save(self, target: Path) -> None:
-        with atomic(target) as folder:
-            folder.mkdir()
-            np.save(folder / "fields.npy", self.fields)
-            rest = {"affine": self.grid.affine, "radii": np.array(self.plateau_radii), **self.points}
-            np.savez(folder / "rest.npz", allow_pickle=False, **rest)
+    def save(self, folder: Path) -> None:
+        np.save(folder / "fields.npy", self.fields)
+        rest = {"affine": self.grid.affine, "radii": np.array(self.plateau_radii), **self.points}
+        np.savez(folder / "rest.npz", allow_pickle=False, **rest)
 
     @classmethod
     def load(cls, folder: Path, person: str) -> "Anatomy":

@@ -8,8 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from zoo_core.imaging.geometry import Grid
-from zoo_core.imaging.resample import apply_per_axis, axis_weights
+from zoo_core.imaging import Grid, apply_per_axis, axis_weights
 from zoo_plugins.knee.rendering.draws import Drawn
 
 _PERIOD = 64

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
-from zoo_core.schema import Settings
+from zoo_core.interfaces import Options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -53,10 +53,10 @@ PositiveRange = Annotated[Range, AfterValidator(_positive)]
 ShareRange = Annotated[Range, AfterValidator(_below_one)]
 
 
-class Ranges(Settings):
+class Ranges(Options):
     """The ranges of one tissue, or of one step of imaging."""
 
-    model_config = Settings.model_config | {"validate_default": True}
+    model_config = Options.model_config | {"validate_default": True}
 
 
 def stream(seed: int, name: str) -> np.random.Generator:

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from zoo_core.imaging.volume import Scan, Volume
-from zoo_core.overrides import merge
+from zoo_core.imaging import Scan, Volume
 from zoo_plugins.knee.rendering.anatomy import Anatomy
 from zoo_plugins.knee.rendering.pose import Placement
 from zoo_plugins.knee.rendering.ranges import Rendering
@@ -26,8 +25,9 @@ RECIPE = Path(__file__).with_name("fixed.json")
 @cache
 def recipe(spacing: tuple[float, ...]) -> Rendering:
     """The scanner's voxels are those of the image."""
-    voxels = {"acquisition": {"slice_mm": spacing[0], "pixel_mm": min(spacing[1:])}}
-    return Rendering.model_validate(merge(json.loads(RECIPE.read_bytes()), voxels))
+    ranges = json.loads(RECIPE.read_bytes())
+    ranges["acquisition"] |= {"slice_mm": spacing[0], "pixel_mm": min(spacing[1:])}
+    return Rendering.model_validate(ranges)
 
 
 def dess_like_scene(anatomy: Anatomy, seed: int, spacing: Sequence[float], wear: Wear = unworn) -> KneeScene:

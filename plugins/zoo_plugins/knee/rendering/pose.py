@@ -8,7 +8,7 @@ from nibabel.affines import apply_affine
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from zoo_core.imaging.geometry import Grid
+from zoo_core.imaging import Grid
 from zoo_plugins.knee.rendering.anatomy import Anatomy
 from zoo_plugins.knee.rendering.canvas import world_axes
 from zoo_plugins.knee.rendering.draws import Drawn

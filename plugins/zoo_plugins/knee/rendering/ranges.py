@@ -113,19 +113,19 @@ class Thinning(Ranges):
 class Defects(Ranges):
     """Focal loss, in which a filling takes the place of cartilage."""
 
-    discs: Range = Between(4, 26, 0.6)
+    discs: Range = Between(8, 40, 0.7)
     """How many a knee has."""
     least_diameter_mm: PositiveRange = Between(3, 7)
-    greatest_diameter_mm: PositiveRange = Between(8, 26)
+    greatest_diameter_mm: PositiveRange = Between(10, 28)
     raggedness_mm: Range = Between(0, 1.2, 0.6)
     patch_size_mm: PositiveRange = Between(2.5, 9)
     patch_threshold: Range = Between(0.9, 1.8, 0.25)
     """If drawn, there are defects of irregular shapes too."""
     wall_mm: Range = Between(0.5, 5, 0.4)
     """The width of a sloping wall. Otherwise it is steep."""
-    partial_depth: Range = Between(0.3, 1.1, 0.25)
+    partial_depth: Range = Between(0.3, 1.1, 0.2)
     """As a share of the thickness. Otherwise defects reach the bone."""
-    erosion_mm: Range = Between(0.3, 1.1, 0.3)
+    erosion_mm: Range = Between(0.3, 1.0, 0.4)
     """Of the surface, over wide regions."""
     erosion_threshold: Range = Between(-0.6, 0.7)
     collapse: ShareRange = Between(0, 0.9, 0.3)
@@ -135,9 +135,9 @@ class Defects(Ranges):
 class Filling(Ranges):
     """Of the defects. It is the sequence's fluid, unless one of the first two is drawn."""
 
-    dark: Range = Between(0.05, 0.5, 0.2)
+    dark: Range = Between(0.05, 0.5, 0.15)
     """As a multiple of the cartilage around it, as is the next."""
-    bright: Range = Between(1.4, 1.9, 0.45)
+    bright: Range = Between(1.35, 1.9, 0.55)
     least_contrast: PositiveRange = Between(1.35, 1.35)
     """Fluid differs from the cartilage around it by at least this factor, so that a defect can be seen."""
     grain_variation: Range = Between(0, 0.1)
@@ -351,7 +351,7 @@ class Acquisition(Ranges):
     ghost: ShareRange = Between(0, 0.08, 0.15)
     noise: Range = Between(0.01, 0.1)
     """The standard deviation in one acquired voxel."""
-    strong_noise: Range = Between(0.1, 0.24, 0.2)
+    strong_noise: Range = Between(0.1, 0.2, 0.2)
     noise_correlation_mm: Range = Between(0.2, 0.6, 0.5)
     gamma: PositiveRange = Between(0.88, 1.14)
 

@@ -8,11 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo_core.errors import UsageError
-from zoo_core.imaging.geometry import Box, Grid
-from zoo_core.imaging.resample import crop
-from zoo_core.interfaces import Dataset
-from zoo_core.values import Sample
+from zoo_core.imaging import Box, Grid, crop
+from zoo_core.interfaces import Dataset, Sample
 from zoo_plugins.knee.rendering.acquisition import acquire, shade
 from zoo_plugins.knee.rendering.anatomy import Anatomy
 from zoo_plugins.knee.rendering.canvas import Canvas, sum_of, world_axes
@@ -24,7 +21,7 @@ from zoo_plugins.knee.rendering.ranges import Rendering
 from zoo_plugins.knee.rendering.wear import Wear, random_wear
 from zoo_plugins.knee.tissues import CARTILAGES, FLUID, TISSUES
 
-Knee = Callable[[], Anatomy]
+AnatomyLoader = Callable[[], Anatomy]
 RENDERED = (*TISSUES, FLUID)
 _POINT_STEP_MM = 2.0
 _SLAB_VOXELS = 700_000  # painted at a time, which bounds the memory that a whole scan takes
@@ -42,12 +39,13 @@ class KneeScene:
     structures = RENDERED
 
     def points(self, structure: str) -> np.ndarray:
-        points = self.anatomy.points.get(RENDERED[_channel(structure)], np.zeros((0, 3)))
+        points = self.anatomy.points.get(structure, np.zeros((0, 3)))
         return points @ np.linalg.inv(self.placement.matrix).T
 
     def sample(self, grid: Grid, structures: Sequence[str]) -> Sample:
-        channels = [_channel(structure) for structure in structures]
-        image, labels = torch.empty(grid.shape), torch.empty(len(channels), *grid.shape)
+        labelled = tuple(name in RENDERED for name in structures)
+        channels = [RENDERED.index(name) for name in structures if name in RENDERED]
+        image, labels = torch.empty(grid.shape), torch.zeros(len(structures), *grid.shape)
         rows = max(1, _SLAB_VOXELS // (grid.shape[1] * grid.shape[2]))
         for start in range(0, grid.shape[0], rows):
             box = Box((start, 0, 0), (min(start + rows, grid.shape[0]), *grid.shape[1:]))
@@ -55,7 +53,7 @@ class KneeScene:
             painting = Painting(canvas, self.anatomy, self.ranges, self.seed)
             painted, shares = paint(painting, self.wear)
             image[box.slices] = shade(painting, painted)
-            labels[box.slices] = shares[channels]
+            labels[box.slices][torch.tensor(labelled, dtype=torch.bool)] = shares[channels]
         image = acquire(image, grid, Drawn(self.ranges.acquisition, self.seed))
         if (filled := self._zero_filled(grid)) is not None:
             image, labels = image * ~filled, labels * ~filled
@@ -64,7 +62,7 @@ class KneeScene:
             back = grid.box.relative_to(view)
             seen = crop(torch.ones(1).expand(view.shape), back) > 0
             image, labels = image.where(seen, torch.nan), labels * seen
-        return Sample(image, labels, self.anatomy.person, (True,) * len(channels))
+        return Sample(image, labels, self.anatomy.person, labelled)
 
     def _zero_filled(self, grid: Grid) -> Tensor | None:
         view = Drawn(self.ranges.field_of_view, self.seed)
@@ -75,18 +73,14 @@ class KneeScene:
         return sum_of(position, normal / np.linalg.norm(normal)) > view.rng.uniform(*_ZERO_FILLED_BEYOND_MM)
 
 
-def _channel(structure: str) -> int:
-    if structure not in RENDERED:
-        raise UsageError(f"a rendered knee has no {structure!r}; choose from: {', '.join(RENDERED)}")
-    return RENDERED.index(structure)
-
-
 class RenderedKnees(Dataset):
     """Each knee is loaded when it is drawn, so that memory does not grow with their number."""
 
     structures = RENDERED
 
-    def __init__(self, knees: Sequence[Knee], held_out: Sequence[Knee], ranges: Rendering) -> None:
+    def __init__(
+        self, knees: Sequence[AnatomyLoader], held_out: Sequence[AnatomyLoader], ranges: Rendering
+    ) -> None:
         self.knees, self.ranges = knees, ranges
         self.validation = RenderedKnees(held_out, (), ranges) if held_out else None
         shapes = hashlib.sha256(self.validation.fingerprint.encode() if self.validation else b"")

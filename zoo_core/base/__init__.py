@@ -1,0 +1,1 @@
+"""Errors, files, tables and defaults. Nothing here knows of images."""

@@ -1,0 +1,96 @@
+"""Writing that leaves either the whole result or none of it."""
+
+import hashlib
+import os
+import platform
+import shutil
+import tempfile
+import time
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from zoo_core.base.errors import OutputError
+
+_PARTIAL = ".partial-"
+_PREVIOUS = ".previous"
+_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
+_ABANDONED_SECONDS = 3600
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path at which to make a file or folder; it becomes `target` if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.parent / f"{_PARTIAL}{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:12]}"
+    scratch.mkdir()
+    try:
+        yield scratch / target.name
+        if target.is_dir() and (scratch / target.name).is_dir():
+            os.replace(target, scratch / f"{target.name}{_PREVIOUS}")
+        os.replace(scratch / target.name, target)
+    finally:
+        _clear(scratch)
+
+
+def _clear(scratch: Path) -> None:
+    """Remove it, but first put back a folder that was moved aside and never replaced."""
+    for previous in scratch.glob(f"*{_PREVIOUS}"):
+        if not (target := scratch.parent / previous.name.removesuffix(_PREVIOUS)).exists():
+            os.replace(previous, target)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def recover(folder: Path) -> None:
+    """Undo what writers that were killed have left in `folder`."""
+    for scratch in folder.glob(f"{_PARTIAL}*-*-*"):
+        with suppress(OSError, ValueError):
+            if _is_abandoned(scratch):
+                _clear(scratch)
+
+
+def _is_abandoned(scratch: Path) -> bool:
+    host, process, _ = scratch.name.removeprefix(_PARTIAL).split("-")
+    if host == _HOST and os.name == "posix":
+        try:
+            os.kill(int(process), 0)  # which only asks whether it lives
+        except ProcessLookupError:
+            return True
+    return time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"the output folder {folder} cannot be written: {error.strerror or error}"
+        ) from error
+
+
+def require_writable(folder: Path) -> None:
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(1 << 12))
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomic(target) as path:
+        path.write_text(text, encoding="utf-8", newline="")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+PathLike = str | os.PathLike[str]
+
+
+def printable(text: str) -> str:
+    """File names need not be valid Unicode; JSON and CSV must be."""
+    return text.encode(errors="backslashreplace").decode()

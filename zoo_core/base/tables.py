@@ -1,0 +1,101 @@
+"""CSV files: reading them as spreadsheets save them, and writing them so that text stays text."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from zoo_core.base.errors import InputError
+from zoo_core.base.files import atomic
+
+Columns = Mapping[str, Sequence[str]]
+"""Each column that a reader knows, with the other headings that it may have."""
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str
+    """The file and the line, for messages."""
+    cells: dict[str, str]
+    """By the known columns' own names, and by the heading as written for the others."""
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+
+def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
+    """The rows under the first line that has the `required` headings. That line decides the separator."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    columns = {**required, **(optional or {})}
+    known = {_plain(heading): name for name, others in columns.items() for heading in (name, *others)}
+    candidates = []
+    for separator in ",;\t|":
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise InputError(f"{path}, line {reader.line_num}: {error}") from None
+        for position, (_, cells) in enumerate(rows):
+            header = [known.get(_plain(cell), cell) for cell in cells]
+            if set(required) <= set(header):
+                candidates.append((header, [row for row in rows[position + 1 :] if row[1] != cells]))
+                break
+    if not candidates:
+        raise InputError(f"{path} needs a header with the columns {', '.join(required)}")
+    header, body = max(candidates, key=lambda candidate: len(candidate[0]))
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f"{path}: two columns of its header stand for {twice[0]!r}; rename one")
+    return [_row(f"{path}, line {line}", header, cells) for line, cells in body if any(cells)]
+
+
+def _plain(heading: str) -> str:
+    return "".join(filter(str.isalnum, heading.lower()))
+
+
+def cell_named(cells: Mapping[str, str], name: str, others: Sequence[str]) -> str:
+    """Of a row whose headings are as the user wrote them."""
+    by_heading = {_plain(heading): cell for heading, cell in cells.items()}
+    return next((by_heading[key] for key in map(_plain, (name, *others)) if key in by_heading), "")
+
+
+def _row(where: str, header: Sequence[str], cells: Sequence[str]) -> Row:
+    if any(cells[len(header) :]):
+        raise InputError(f"{where} has more cells than the header; put quotes around text with a separator")
+    return Row(where, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+
+
+def path_in(table: Path, cell: str) -> Path:
+    """A path as a cell gives it: from the table's folder, and perhaps typed on Windows."""
+    as_typed = table.parent / Path(cell).expanduser()
+    return as_typed if as_typed.exists() else table.parent / Path(cell.replace("\\", "/")).expanduser()
+
+
+def _as_text(value: Any) -> Any:
+    """Keep a spreadsheet from running a name as a formula."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("=", "+", "-", "@")):
+        return value
+    is_number = value[0] in "+-" and value[1:].replace(".", "", 1).isdecimal()
+    return value if is_number else f"'{value}"
+
+
+def print_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    table = csv.writer(file)
+    table.writerow(map(_as_text, columns))
+    table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def write_table(target: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with (
+        atomic(target) as path,
+        path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        print_rows(file, columns, rows)
+
+
+def write_rows(target: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """With a column for every key that a row has."""
+    write_table(target, list(dict.fromkeys(key for row in rows for key in row)), rows)

@@ -1,0 +1,1 @@
+"""Where weights are: pipeline folders, the catalogue of pipelines, and the Hugging Face Hub."""
