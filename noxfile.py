@@ -36,6 +36,15 @@ def benchmark(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=True)
+def docs(session: nox.Session) -> None:
+    """Build the manual into `site/`, and fail on any warning. `-- serve` shows it in a browser instead."""
+    # mkdocstrings reads the source without importing it, so zoo itself need not be installed.
+    project = nox.project.load_toml(ROOT / "pyproject.toml")["project"]
+    session.install(*project["optional-dependencies"]["docs"])
+    session.run("mkdocs", *(session.posargs or ["build", "--strict"]))
+
+
+@nox.session(reuse_venv=True)
 def package(session: nox.Session) -> None:
     """Install the built wheel, then the git URL of the last commit, and run each outside the checkout."""
     with tempfile.TemporaryDirectory() as outside, session.chdir(outside):
