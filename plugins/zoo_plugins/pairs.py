@@ -47,11 +47,11 @@ class Pairs(DatasetPlugin):
     augmentation: dict[Transform, dict[str, Any] | None] = Field(default_factory=dict)
 
     def structure_named(self, label: str) -> str | None:
-        """What a label's name in a `dataset.json` stands for."""
+        """Turn a label's name in a `dataset.json` into a structure's name."""
         return re.sub("[^a-z0-9]+", "_", label.lower()).strip("_")
 
     def layout(self, folder: Path) -> list[Item]:
-        """The cases of a further layout that a subclass knows."""
+        """List the cases of a further layout. A subclass that knows one overrides this."""
         return []
 
     def check(self, pair: StoredPair) -> StoredPair:
@@ -83,7 +83,10 @@ class Pairs(DatasetPlugin):
         return with_people(found, self.subject_pattern and self.subject_pattern.pattern)
 
     def prepared(self, path: Path | None, fallback: str | None = None) -> tuple[list[Item], list[str]]:
-        """The cases with their people, schemes and splits, and what is wrong with the splits."""
+        """List the cases with their people, schemes and splits, and the problems of the splits.
+
+        `fallback` is the scheme for label maps that come without images and state none.
+        """
         from zoo_core.datasets import with_schemes, with_splits
 
         if path is None:
@@ -100,6 +103,7 @@ class Pairs(DatasetPlugin):
         return self.open_items(*self.prepared(path), cache)
 
     def open_items(self, items: Sequence[Item], problems: Sequence[str], cache: Path) -> Dataset:
+        """Open listed pairs for training, with this plugin's variation and check."""
         from zoo_core.datasets import Augmentation, Variation, open_pairs
 
         if not any(item.image for item in items):
@@ -117,6 +121,7 @@ class Pairs(DatasetPlugin):
         return [Reference(item.name, item.person or item.name, partial(self.load, item)) for item in chosen]
 
     def load(self, item: Item) -> tuple[Scan, dict[str, np.ndarray]]:
+        """Read a case's scan, and a mask for each structure that it labels."""
         from zoo_core.imaging import Scan
 
         image, labels = item.read()

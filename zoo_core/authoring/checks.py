@@ -23,10 +23,22 @@ _EVEN, _ODD = (16, 32, 32), ((9, 21, 18), (17, 11, 35))
 
 @dataclass(frozen=True)
 class Check:
-    """Calling it returns None if it passes, or a remark, such as the reason why a pairing is declined."""
+    """One runnable check of a plugin's contract. `checks_for` makes them.
+
+    Calling it raises an `AssertionError`, or the plugin's own error, if the check fails. Otherwise it returns
+    None or a remark, such as the reason why a pairing is declined. It runs with a fixed torch seed.
+
+    Examples:
+        >>> from zoo_core import Check
+        >>> check = Check("is quick", lambda: "took no time")
+        >>> print(check, "-", check())
+        is quick - took no time
+    """
 
     name: str
+    """What it checks, in a few words."""
     run: Callable[[], str | None]
+    """The function that does the checking."""
 
     def __str__(self) -> str:
         return self.name
@@ -38,7 +50,34 @@ class Check:
 
 
 def checks_for(plugin: Plugin) -> list[Check]:
-    """The checks of a plugin with its options, for `zoo check` or `pytest.mark.parametrize`."""
+    """List the checks of a network plugin's contract, for `zoo check` or `pytest.mark.parametrize`.
+
+    Args:
+        plugin: A localizer, backbone, skip, fuser or discriminator plugin with its options. It need not be
+            installed.
+
+    Returns:
+        The checks, which have not run yet.
+
+    Raises:
+        UsageError: If the plugin is of another kind.
+
+    Examples:
+        >>> import torch
+        >>> from zoo_core import checks_for
+        >>> from zoo_core.interfaces import LocalizerPlugin
+        >>> class OneLayer(LocalizerPlugin):
+        ...     interface_version = 1
+        ...
+        ...     def build(self, task):
+        ...         return torch.nn.Conv3d(task.in_channels, task.out_channels, 1)
+        >>> for check in checks_for(OneLayer())[:4]:
+        ...     print(f"{check}: {check() or 'ok'}")
+        interface version: ok
+        shapes: ok
+        odd sizes: ok
+        gradients: ok
+    """
     subject = subject_of(plugin)
     general = [shapes, odd_sizes, gradients, determinism, save_and_load, bfloat16, fast_path]
     own = [distribution, boxes] if subject.kind == "fuser" else []
@@ -76,7 +115,7 @@ def _answer(subject: Subject, network: nn.Module, batch: int = 2, shape: tuple[i
 
 
 def _used(subject: Subject) -> nn.Module:
-    """In eval mode, with neither weights nor statistics as they were built."""
+    """Build the network in eval mode, with weights and running statistics moved off their initial values."""
     network = subject.build().train()
     with torch.no_grad():
         for parameter in network.parameters():

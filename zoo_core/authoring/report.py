@@ -31,7 +31,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one forward pass on the CPU, in float32."""
+    """What one forward pass costs on the CPU, in float32."""
 
     parameters: int
     roi: tuple[int, ...]
@@ -41,17 +41,50 @@ class Cost:
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check_plugin` has found.
+
+    Examples:
+        >>> from zoo_core import check_plugin
+        >>> report = check_plugin("roi", roi=(8, 8, 8))
+        >>> report.verdicts[1]
+        Verdict(check='shapes', passed=True, remark=None)
+        >>> report.cost.parameters
+        0
+    """
+
     kind: str
+    """The plugin's kind."""
     name: str
+    """The plugin's name."""
     verdicts: list[Verdict]
+    """For each check its name (`check`), whether it `passed`, and a `remark` or None."""
     cost: Cost | None
-    """None if a check has failed."""
+    """The `parameters`, `seconds` and `peak_megabytes` of one pass over `roi`. None if a check has failed."""
 
 
 def check_plugin(
     name: str, options: Mapping[str, Any] | None = None, roi: tuple[int, ...] | None = None
 ) -> CheckReport:
-    """`name` is `NAME`, or `KIND:NAME` if several kinds have it. `roi` is the default pipeline's smallest."""
+    """Check an installed network plugin against its contract and measure its cost, like `zoo check`.
+
+    Args:
+        name: The plugin's name, or `KIND:NAME` if several kinds have that name.
+        options: The plugin's options. The default is its own defaults.
+        roi: The size in voxels on which the cost is measured. The default is the smallest ROI of the default
+            pipeline.
+
+    Returns:
+        A verdict for each check, and the cost. A failed check raises nothing.
+
+    Raises:
+        UsageError: If no network plugin has that name, or an option is wrong.
+
+    Examples:
+        >>> from zoo_core import check_plugin
+        >>> report = check_plugin("fuser:roi", roi=(8, 8, 8))
+        >>> report.kind, all(verdict.passed for verdict in report.verdicts)
+        ('fuser', True)
+    """
     kind, name = _identified(name)
     component: config.Component[Any] = validate(
         getattr(config, kind.title()), {"name": name, "options": options}, name

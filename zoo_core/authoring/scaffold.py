@@ -15,7 +15,25 @@ from zoo_core.registry import plugins
 
 
 def new_plugin(kind: str, name: str, output: PathLike | None = None) -> Path:
-    """Write the package into the new folder `output`, which is `./<name>` by default."""
+    """Write an installable package with one working plugin and its test, like `zoo new`.
+
+    Args:
+        kind: `localizer`, `backbone`, `skip`, `fuser` or `discriminator`.
+        name: The name of the package and of its plugin, in small letters, digits and hyphens.
+        output: A new or empty folder for the package. The default is `./<name>`.
+
+    Returns:
+        The package's folder.
+
+    Raises:
+        UsageError: If the kind is unknown, the name is invalid or taken, or the folder holds something.
+
+    Examples:
+        >>> from zoo_core import new_plugin
+        >>> folder = new_plugin("backbone", "my-net")
+        >>> sorted(path.name for path in folder.iterdir())
+        ['README.md', 'pyproject.toml', 'src', 'tests']
+    """
     if kind not in NETWORK_KINDS:
         raise UsageError(f"there is no template for {kind!r}; choose from: {', '.join(NETWORK_KINDS)}")
     if not re.fullmatch("[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
@@ -51,7 +69,7 @@ def new_plugin(kind: str, name: str, output: PathLike | None = None) -> Path:
 
 
 def _is_taken(kind: str, name: str, module: str) -> bool:
-    """Installing the package would replace or hide what has its name."""
+    """Tell whether installing the package would replace or hide something of the same name."""
     return (
         any(info.name == name for info in plugins.installed(kind))
         or keyword.iskeyword(module)

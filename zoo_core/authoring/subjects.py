@@ -34,7 +34,7 @@ class Subject:
     kind: str
     build: Callable[[], nn.Module]
     channels: tuple[int, ...]
-    """Of each input tensor."""
+    """The number of channels of each input tensor."""
     outputs: int | None
     """The channels of the output; None for one number a sample."""
 
@@ -57,7 +57,7 @@ def kind_of(plugin: Plugin) -> str:
 
 
 def installed_with_defaults(kind: str) -> dict[str, Any]:
-    """Each sound plugin of a kind that needs no options."""
+    """Instantiate each plugin of a kind that loads and needs no options."""
     found = {}
     for info in plugins.installed(kind):
         try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def variable_set(name: str, value: str) -> Iterator[None]:
-    """Inside the block, also for the processes that it starts."""
+    """Set an environment variable inside the block, also for the processes that the block starts."""
     before = os.environ.get(name)
     os.environ[name] = value
     try:

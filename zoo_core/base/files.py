@@ -18,6 +18,7 @@ _PARTIAL = ".partial-"
 _PREVIOUS = ".previous"
 _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 _ABANDONED_SECONDS = 3600
+_PROBE_BYTES = 4096
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 def _clear(scratch: Path) -> None:
-    """Remove it, but first put back a folder that was moved aside and never replaced."""
+    """Remove a scratch folder, but first put back a folder that was moved aside and never replaced."""
     for previous in scratch.glob(f"*{_PREVIOUS}"):
         if not (target := scratch.parent / previous.name.removesuffix(_PREVIOUS)).exists():
             os.replace(previous, target)
@@ -55,7 +56,7 @@ def _is_abandoned(scratch: Path) -> bool:
     host, process, _ = scratch.name.removeprefix(_PARTIAL).split("-")
     if host == _HOST and os.name == "posix":
         try:
-            os.kill(int(process), 0)  # which only asks whether it lives
+            os.kill(int(process), 0)  # signal 0 only asks whether the process exists
         except ProcessLookupError:
             return True
     return time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS
@@ -75,7 +76,7 @@ def require_writable(folder: Path) -> None:
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(bytes(1 << 12))
+            probe.write(bytes(_PROBE_BYTES))
 
 
 def write_text(target: Path, text: str) -> None:
@@ -92,5 +93,5 @@ PathLike = str | os.PathLike[str]
 
 
 def printable(text: str) -> str:
-    """File names need not be valid Unicode; JSON and CSV must be."""
+    """Escape what is not valid Unicode. File names may hold such bytes, but JSON and CSV may not."""
     return text.encode(errors="backslashreplace").decode()

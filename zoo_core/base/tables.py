@@ -18,7 +18,7 @@ class Row:
     where: str
     """The file and the line, for messages."""
     cells: dict[str, str]
-    """By the known columns' own names, and by the heading as written for the others."""
+    """The cells by column. A known column has its standard name, any other its heading as written."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -57,7 +57,7 @@ def _plain(heading: str) -> str:
 
 
 def cell_named(cells: Mapping[str, str], name: str, others: Sequence[str]) -> str:
-    """Of a row whose headings are as the user wrote them."""
+    """Look up a cell by any of its column's names, in a row whose headings are as the user wrote them."""
     by_heading = {_plain(heading): cell for heading, cell in cells.items()}
     return next((by_heading[key] for key in map(_plain, (name, *others)) if key in by_heading), "")
 
@@ -69,7 +69,7 @@ def _row(where: str, header: Sequence[str], cells: Sequence[str]) -> Row:
 
 
 def path_in(table: Path, cell: str) -> Path:
-    """A path as a cell gives it: from the table's folder, and perhaps typed on Windows."""
+    """Resolve a path in a cell. It is relative to the table's folder, and may have Windows' backslashes."""
     as_typed = table.parent / Path(cell).expanduser()
     return as_typed if as_typed.exists() else table.parent / Path(cell.replace("\\", "/")).expanduser()
 
@@ -97,5 +97,5 @@ def write_table(target: Path, columns: Sequence[str], rows: Iterable[Mapping[str
 
 
 def write_rows(target: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """With a column for every key that a row has."""
+    """Write a table with a column for every key that any row has."""
     write_table(target, list(dict.fromkeys(key for row in rows for key in row)), rows)

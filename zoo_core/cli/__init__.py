@@ -27,6 +27,8 @@ from zoo_core.cli import (
     train,
 )
 
+_FAILED, _WRONG_USAGE = 1, 2
+_INTERRUPTED, _BROKEN_PIPE, _TERMINATED = 130, 141, 143  # as a shell reports SIGINT, SIGPIPE and SIGTERM
 _COMMANDS = {
     "run": run,
     "measure": measure,
@@ -72,19 +74,24 @@ def _showing_the_log() -> Iterator[None]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """The exit status: 0 all done, 1 some case failed or was rejected, 2 wrong usage."""
+    """Run a command and return its exit status.
+
+    It is 0 if all is done, 1 if some case failed or was rejected, and 2 for wrong usage.
+    """
     arguments = _parser().parse_args(argv)
     try:
         with zoo_core.using_registry(*arguments.registry), _showing_the_log():
             return arguments.execute(arguments)
     except BrokenPipeError:
-        return 141
+        return _BROKEN_PIPE
     except (ZooError, OSError) as error:
         print(f"zoo: {error if isinstance(error, BadCases) else one_line(error)}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 143 if isinstance(error, Stopped) else 1
+        if isinstance(error, UsageError):
+            return _WRONG_USAGE
+        return _TERMINATED if isinstance(error, Stopped) else _FAILED
     except KeyboardInterrupt:
         print("zoo: interrupted", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
 
 
 def console() -> NoReturn:

@@ -22,12 +22,12 @@ from zoo_core.results.sources import Source
 
 
 def analyses_of(result: Result) -> Analyses:
-    """Those that the case was made with."""
+    """Return the analyses that the case was made with."""
     return Analyses.recorded(result.provenance.get("settings", {}))
 
 
 def read_case(folder: Path, result: Result) -> tuple[Volume, Structures]:
-    """Its labels on the scan's grid, even if an editor has cropped them, and its structures."""
+    """Read a case's labels onto the scan's grid, even if an editor has cropped them, and its structures."""
     if result.status == "failed":
         raise InputError(f"it has no labels, since it failed: {result.reason}")
     name = LABELS
@@ -52,14 +52,15 @@ def read_case(folder: Path, result: Result) -> tuple[Volume, Structures]:
 
 
 def remeasured(folder: Path, result: Result, analyses: Analyses) -> Result:
-    """Measure edited labels, and renew the record and those pictures and meshes that are still zoo's own."""
+    """Measure edited labels, and renew the record and any pictures and meshes that were not edited."""
     digest = corrected_digest(folder, result)
     labels, structures = read_case(folder, result)
     findings = analyses.measure(structures, result.stated_side)
     for name in analyses.needing_the_scan:
         doubt = f"the {name} analysis needs the scan, so it has given no figures for the corrected labels"
         findings = replace(findings, doubts=(*findings.doubts, doubt))
-    # With the edit undone, only segmenting again gives the first verdict back.
+    # The recipe is dropped so that, if the edit is undone, the case is segmented again and gets its first
+    # verdict back.
     result = result.with_findings(findings).model_copy(update={"corrected_sha256": digest, "recipe": None})
     with writing_to(folder.parent), tempfile.TemporaryDirectory() as scratch:
         for path in _derived_files(Path(scratch), result, labels, findings):
@@ -82,7 +83,7 @@ def _derived_files(folder: Path, result: Result, labels: Volume, findings: Findi
 
 
 def _image_of(result: Result, labels: Volume) -> Volume | None:
-    """If the input is still where it was, and as it was."""
+    """Read the case's image again, if its input has been neither moved nor changed."""
     source = Source.at(Path(result.input or ""))
     with suppress(ZooError):
         if result.input and source.stamp() == result.stamp:

@@ -16,7 +16,7 @@ from zoo_core.results.record import Result
 from zoo_core.results.sources import Source
 
 _QUEUED_PER_THREAD = 3
-_LEAST_QUEUED = 64  # so that a cluster that grows with its queue has something to grow by
+_LEAST_QUEUED = 64  # an adaptive cluster adds workers only when it sees waiting tasks
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _on_worker(order: _JobSpec, source: Source, done: Collection[str]) -> list[R
 
 
 def run_on_scheduler(address: str, job: Job, tasks: Iterable[Todo]) -> Generator[Result, None, None]:
-    """In the order in which they finish. The work of a worker that dies goes to another."""
+    """Yield the results in the order in which they finish. A dead worker's task goes to another."""
     try:
         import distributed
     except ImportError:

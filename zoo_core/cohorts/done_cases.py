@@ -14,7 +14,7 @@ from zoo_core.results.sources import Source, source_of
 
 
 class DoneCases:
-    """It lists the folder once; after that, a source costs the same however many there are."""
+    """The finished cases of an output folder. The folder is listed once, so each look-up is quick."""
 
     def __init__(self, job: Job) -> None:
         self._job, self._cases = job, defaultdict(list)
@@ -22,7 +22,7 @@ class DoneCases:
             self._cases[source_of(name)].append(name)
 
     def done(self, source: Source) -> tuple[list[Result], bool]:
-        """The results of this very input that can stay, and whether they are all of its cases."""
+        """Return the reusable results of this unchanged input, and whether they cover all of its cases."""
         names = self._cases.get(source.id, ())
         stamp = source.stamp() if names else None
         results = [result for name in names if stamp and (result := self._standing(name, source, stamp))]
@@ -53,7 +53,7 @@ class DoneCases:
         return result.model_copy(update={"reused": True})
 
     def settle(self, source_id: str, cases: Collection[str], failure: Result | None) -> None:
-        """Take the earlier cases of a source out of the table, if it no longer gives them."""
+        """Take a source's earlier cases out of the cohort's table if the source no longer gives them."""
         for case in self._cases.get(source_id, ()):
             if case not in cases:
                 retire(self._job.output / case, failure.reason if failure else None)

@@ -26,7 +26,7 @@ from zoo_core.store.manifest import plugin_versions
 
 @dataclass(frozen=True)
 class PendingCase:
-    """One case on its way. After a failure, only its `result` goes on."""
+    """A case between two steps of a job. After a failure, it keeps only its `result`."""
 
     result: Result
     scan: Scan | None = None
@@ -65,7 +65,7 @@ class Job:
 
     @cached_property
     def recipe(self) -> str:
-        """Changes with the weights, the settings, and the versions of zoo and its plugins."""
+        """A hash that changes with the weights, the settings, and the versions of zoo and its plugins."""
         versions = self.provenance["versions"] | {"torch": None}
         parts = [versions, self.pipeline.hashes, self.provenance["settings"], self.echo]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
@@ -78,7 +78,7 @@ class Job:
         )
 
     def read(self, source: Source, done: Collection[str] = ()) -> Iterator[PendingCase]:
-        """Each case of the source that is not `done`. Whatever one does to a reader, the others go on."""
+        """Read each case of the source that is not in `done`. A case that fails to read stops no other."""
         start, stamp = time.perf_counter(), source.stamp()
         try:
             readers = scans_in(source.places)
@@ -110,7 +110,7 @@ class Job:
         return work
 
     def finish(self, work: PendingCase) -> Result:
-        """Analyse and write. Only an output folder that cannot be written raises."""
+        """Analyse the case and write its folder. It raises only if the output folder cannot be written."""
         folder = self.output / work.result.case
         if work.scan and work.segmentation:
             try:

@@ -9,11 +9,11 @@ from zoo_core.results.record import Result
 from zoo_core.results.sources import Source
 
 Todo = Result | tuple[Source, Collection[str]]
-"""A result that stands; or a source to work on, with those of its cases that are done."""
+"""A result that can be reused; or a source to work on, with the names of its cases that are done."""
 
 
 def run_locally(job: Job, tasks: Iterable[Todo]) -> Generator[Result, None, None]:
-    """In the order of `tasks`. At most three scans are in memory."""
+    """Yield the results in the order of `tasks`. At most three scans are in memory at a time."""
 
     def reading() -> Iterator[Result | PendingCase]:
         for task in tasks:

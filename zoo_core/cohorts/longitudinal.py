@@ -44,10 +44,29 @@ def change(
     pipeline: PathLike | None = None,
     on_problem: Callable[[str], object] = lambda _: None,
 ) -> Iterator[dict[str, Any]]:
-    """A row for each person, side, later visit and region. `on_problem` hears of each visit left out.
+    """Compute each region's change from a person's first visit to the later ones, like `zoo change`.
 
-    `visits` is an output folder of `zoo run`, whose manifest had a subject and a visit; or a table of label
-    maps or cases with those two columns.
+    Args:
+        visits: An output folder of `run` whose manifest had a subject and a visit; or a CSV table with the
+            columns `labels`, `subject` and `visit`, whose rows name label maps or case folders.
+        scheme: What the label values mean, as `find_scheme` takes it. zoo's own label maps need none.
+        pipeline: The pipeline whose analysis measures. The default is chosen as in `measure`.
+        on_problem: A function that is called with one line for each visit that is left out. Without it, such
+            visits are left out silently.
+
+    Returns:
+        An iterator with one row for each person, side, later visit and region. For each figure a row has the
+            keys `<figure>_first`, `<figure>` and `<figure>_change`. The measuring is done as the rows are
+            taken.
+
+    Raises:
+        InputError: If no subject has two visits, or the visits' names have no clear order.
+
+    Examples:
+        >>> from zoo_core import change
+        >>> row = next(change("visits.csv", scheme="oai-uq"))
+        >>> row["subject"], row["first_visit"], row["visit"], row["volume_mm3_change"]
+        ('person1', 'V00', 'V01', 0.0)
     """
     people = defaultdict(list)
     for visit in _listed(Path(visits)):
@@ -80,7 +99,10 @@ def _listed(path: Path) -> list[Visit]:
 
 
 def _in_order(visits: Sequence[Visit]) -> list[Visit]:
-    """By their numbers, which only names of one pattern allow: 00m and 96m, V00 and V01, or ISO dates."""
+    """Sort visits by the numbers in their names.
+
+    The names must follow one pattern, such as 00m and 96m, V00 and V01, or ISO dates.
+    """
     later = {visit.visit.lower() for visit in visits} - set(_FIRST_VISITS)
     patterns = {re.sub(r"\d+(\.\d+)?", "0", name) for name in later}
     unclear_dates = any(re.fullmatch(r"\d\d?[./-]\d\d?[./-]\d+", name) for name in later)

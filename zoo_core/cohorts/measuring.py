@@ -24,7 +24,7 @@ from zoo_core.store.catalogue import resolve
 
 
 def case_folder(path: Path, scheme: str | None) -> Path | None:
-    """If `path` is a case's folder or, unless its values are said to mean something else, its labels."""
+    """Return the case's folder if `path` is one or, unless a scheme is given, is its label map."""
     folder = path.parent if path.name == LABELS and scheme is None else path
     return folder if (folder / RESULT).is_file() else None
 
@@ -55,7 +55,33 @@ def read_label_map(path: Path, scheme: str | None) -> tuple[Volume, Scheme]:
 
 
 def measure(labels: Any, scheme: str | None = None, pipeline: PathLike | None = None) -> Result:
-    """Measure a label map. A case whose labels were edited gets its record and its row renewed."""
+    """Measure a label map, which may come from any tool, like `zoo measure`.
+
+    If the labels in a case's folder were edited, its `result.json`, its report and its row in `cohort.csv`
+    are renewed. Otherwise nothing is written.
+
+    Args:
+        labels: The path of a label map or of a case's folder, or an image in memory in any form that
+            `Pipeline.segment` takes.
+        scheme: What the label values mean, as `find_scheme` takes it. The files that `run` writes need none.
+        pipeline: The pipeline whose analysis measures. The default is the case's own or, for a label map, the
+            first pipeline that has an analysis and knows the scheme's structures.
+
+    Returns:
+        The verdict and the measurements.
+
+    Raises:
+        UsageError: If the path does not exist, or the scheme is missing or has unknown structures.
+        InputError: If the label map cannot be read, or holds a value that the scheme lacks.
+
+    Examples:
+        >>> from zoo_core import measure
+        >>> result = measure("knee-labels.nii.gz", scheme="oai-uq")
+        >>> result.status, result.side
+        ('ok', 'right')
+        >>> list(result.measurements[result.main_regions[0]])[:2]
+        ['volume_mm3', 'mean_thickness_mm']
+    """
     if isinstance(labels, str | os.PathLike):
         path = Path(labels)
         if not path.exists():

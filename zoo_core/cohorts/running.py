@@ -40,7 +40,33 @@ def run_each(
     echo: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Result]:
-    """Like `run`, but yields each result and keeps none, so that memory does not grow with the cohort."""
+    """Do what `run` does, but yield each result and keep none, so that memory does not grow.
+
+    Nothing happens until the first result is taken. `cohort.csv` is written when the iteration ends.
+
+    Args:
+        pipeline: A loaded pipeline.
+        inputs: One path or several: volume files, DICOM, folders of them at any depth, or CSV manifests.
+        output: The folder for the results.
+        progress: A function that is called with a line of text as each of several inputs is begun.
+        exports: What else to write, out of `meshes`, `seg` (DICOM SEG) and `probabilities`.
+        reports: Which cases get a `report.html`; see `run`.
+        echo: Which of several echoes to segment, numbered from 1. The default is the first.
+        scheduler: The address of a Dask scheduler whose workers do the work.
+
+    Yields:
+        Each case's result, once its folder is written.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core import load_pipeline, run_each
+        >>> for result in run_each(load_pipeline("my-run"), "data/images", reports="none"):
+        ...     print(Path(result.input).name, result.status)
+        case1.nii.gz ok
+        case2.nii.gz ok
+        case3.nii.gz ok
+        case4.nii.gz ok
+    """
     sources = find_sources([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     if reports == "auto":
         reports = "all" if len(sources) <= LARGE_COHORT else "doubtful"
@@ -95,7 +121,40 @@ def run(
     echo: int | None = None,
     scheduler: str | None = None,
 ) -> list[Result]:
-    """Write `output/<case>/` for each scan in `inputs`, and `cohort.csv`. A failed case stops no other."""
+    """Segment and measure scans, and write their results, like `zoo run`.
+
+    Each scan gets a folder `output/<case>/`, and a row in `output/cohort.csv`. A failed case stops no other.
+    A case that is already done with the same input, weights and settings is not done again.
+
+    Args:
+        pipeline: A loaded pipeline.
+        inputs: One path or several: volume files, DICOM, folders of them at any depth, or CSV manifests.
+        output: The folder for the results.
+        on_result: A function that is called with each result as soon as it is ready.
+        progress: A function that is called with a line of text as each of several inputs is begun.
+        exports: What else to write, out of `meshes`, `seg` (DICOM SEG) and `probabilities`.
+        reports: Which cases get a `report.html`: `all`, `doubtful` (those that need a look) or `none`. `auto`
+            means all for up to 100 inputs, and the doubtful ones above that.
+        echo: Which of several echoes to segment, numbered from 1. The default is the first.
+        scheduler: The address of a Dask scheduler whose workers do the work. They must see the same files.
+
+    Returns:
+        One result for each case, whether its status is `ok`, `rejected` or `failed`.
+
+    Raises:
+        UsageError: If an input does not exist, or an option is unknown.
+        InputError: If the inputs hold no scan at all.
+        ZooError: If the output folder cannot be written.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core import load_pipeline, run
+        >>> (result,) = run(load_pipeline("my-run"), "scan.nii.gz", "results")
+        >>> result.status
+        'ok'
+        >>> sorted(path.name for path in Path("results", result.case).iterdir())
+        ['labels.nii.gz', 'overview.png', 'report.html', 'result.json', 'shares.nii.gz']
+    """
     results = []
     for result in run_each(
         pipeline, inputs, output, progress, exports=exports, reports=reports, echo=echo, scheduler=scheduler
@@ -112,7 +171,29 @@ def run_example(
     *,
     exports: Collection[str] = (),
 ) -> Result:
-    """Segment the pipeline's synthetic example into `output/phantom/`, and score it against its truth."""
+    """Segment the pipeline's synthetic example, and score it against its true masks.
+
+    This is what `zoo run` does without an input.
+
+    Args:
+        pipeline: A loaded pipeline whose settings name an `example`.
+        output: The folder for the results. The case is written to `output/phantom/`.
+        progress: A function that is called with a line of text at each step.
+        exports: What else to write, as in `run`.
+
+    Returns:
+        The result, with each structure's Dice score in `dice_against_truth`.
+
+    Raises:
+        UsageError: If the pipeline has no example.
+
+    Examples:
+        >>> from zoo_core import load_pipeline, run_example
+        >>> pipeline = load_pipeline("coarse-knee", {"example.options.spacing_mm": [3, 3, 3]})
+        >>> result = run_example(pipeline, "results")
+        >>> result.case, result.notes[0]
+        ('phantom', 'This is a synthetic phantom, not a real scan.')
+    """
     if pipeline.config.example is None:
         raise UsageError(f"{pipeline.name} has no built-in example; name a scan")
     job = Job(pipeline, Path(output), OutputOptions.of(exports, "all"))

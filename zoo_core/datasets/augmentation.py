@@ -12,7 +12,24 @@ from zoo_core.imaging.geometry import Grid
 
 
 class Augmentation:
-    """`transforms` maps the names of TorchIO's classes to their arguments, in the order of application."""
+    """A chain of TorchIO's transforms, which is applied to one image and its labels.
+
+    Args:
+        transforms: The name of each TorchIO class with its arguments, in the order of application.
+
+    Raises:
+        UsageError: If TorchIO rejects the arguments.
+
+    Examples:
+        >>> import torch
+        >>> from zoo_core.datasets import Augmentation
+        >>> from zoo_core.imaging import Grid
+        >>> flip = Augmentation({"RandomFlip": {"axes": 0, "flip_probability": 1}})
+        >>> image = torch.arange(8.0).view(2, 2, 2)
+        >>> flipped, _ = flip(image, torch.zeros(1, 2, 2, 2), Grid.centred((2, 2, 2), (1, 1, 1)), seed=0)
+        >>> flipped[:, 0, 0].tolist()
+        [4.0, 0.0]
+    """
 
     def __init__(self, transforms: Mapping[str, Mapping[str, Any]]) -> None:
         import torchio
@@ -26,7 +43,18 @@ class Augmentation:
                 raise UsageError(f"augmentation.{name}: {one_line(error)}") from None
 
     def __call__(self, image: Tensor, labels: Tensor, grid: Grid, seed: int) -> tuple[Tensor, Tensor]:
-        """What lies outside the field of view stays NaN, and moves with the anatomy."""
+        """Apply the transforms.
+
+        Args:
+            image: The intensities (X, Y, Z). NaN marks what lies outside the field of view; it stays NaN, and
+                moves with the anatomy.
+            labels: Each structure's share of every voxel (structure, X, Y, Z).
+            grid: The grid of both, whose spacing the transforms use.
+            seed: Decides every random draw. torch's global random state is left as it was.
+
+        Returns:
+            The new image and labels.
+        """
         import torchio
 
         # TorchIO is given tensors, never files: its reader has other rules for geometry than ours.

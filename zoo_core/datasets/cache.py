@@ -11,7 +11,30 @@ _KEY_DIGITS = 24
 
 
 def cached(item: Item, cache: Path, write: Callable[[Path], object]) -> Path:
-    """The folder for what is derived from an item's label map. If it is new, `write` fills it."""
+    """Return the cache folder for files that are derived from a label map, filling it on first use.
+
+    The folder is named for the content of the label file and for its scheme, so a change to either gives a
+    new folder.
+
+    Args:
+        item: A case that has a scheme.
+        cache: The cache folder that `DatasetPlugin.open` was given.
+        write: A function that fills the empty folder which it is given. If it fails, nothing is kept.
+
+    Returns:
+        The filled folder.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core import find_scheme
+        >>> from zoo_core.datasets import cached
+        >>> from zoo_core.interfaces import Item
+        >>> item = Item("case1", Path("labels.nii.gz"), scheme=find_scheme("blob=1"))
+        >>> first = cached(item, Path("cache"), lambda folder: print("deriving"))
+        deriving
+        >>> cached(item, Path("cache"), lambda folder: print("deriving")) == first
+        True
+    """
     assert item.scheme
     meaning = zlib.crc32(ascii(sorted(item.scheme.structures.items())).encode())
     folder = cache / f"{sha256(item.labels)[:_KEY_DIGITS]}-{meaning:08x}"

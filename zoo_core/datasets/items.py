@@ -23,7 +23,31 @@ def label_map(path: Path) -> Item:
 def with_schemes(
     items: Sequence[Item], given: str | None, option: str, fallback: str | None = None
 ) -> list[Item]:
-    """Give each item its scheme: the user's, its data set's, the one that its file states, or `fallback`."""
+    """Give each item the scheme that says what its label values mean.
+
+    The first of these counts: the user's scheme, the data set's, the one that the file states, and
+    `fallback`. An item with a `reader` always keeps its own scheme.
+
+    Args:
+        items: The cases.
+        given: The scheme that the user has named, as `find_scheme` takes it, or None.
+        option: The command-line option that names a scheme, for the error message.
+        fallback: The scheme to use when nothing else gives one.
+
+    Returns:
+        The items with their schemes. An item that is already known to be unreadable may have none.
+
+    Raises:
+        UsageError: If a readable label map is left without a scheme.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import with_schemes
+        >>> from zoo_core.interfaces import Item
+        >>> (item,) = with_schemes([Item("case1", Path("labels.nii.gz"))], "blob=1", "--scheme")
+        >>> item.scheme.structures
+        {'blob': (1,)}
+    """
     found: dict[str, Scheme] = {}
 
     def scheme_of(item: Item) -> Scheme | None:
@@ -39,7 +63,26 @@ def with_schemes(
 
 
 def attempt_all(items: Sequence[Item], work: Callable[[Item], T]) -> tuple[list[tuple[Item, T]], list[str]]:
-    """Each item for which `work` succeeds, with its result; and a line for each of the others."""
+    """Do some work on every item, and collect the failures instead of stopping at the first.
+
+    Args:
+        items: The cases.
+        work: The function to call on each. It runs in two threads. An `InputError` counts as that item's
+            failure; any other error is passed on.
+
+    Returns:
+        Each item that succeeded together with its result, and one line for each item that failed. Both lists
+            are in the order of `items`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import attempt_all
+        >>> from zoo_core.interfaces import Item
+        >>> items = [Item("good", Path("labels.nii.gz")), Item("bad", Path("missing.nii.gz"))]
+        >>> done, failures = attempt_all(items, Item.read)
+        >>> [item.name for item, _ in done], failures
+        (['good'], ['bad: missing.nii.gz: no such file or folder'])
+    """
     failures: dict[int, str] = {}
 
     def attempt(index: int) -> list[tuple[Item, T]]:

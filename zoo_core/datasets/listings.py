@@ -17,13 +17,51 @@ _SPLIT = {"file": ("case",), **SUBJECT, "split": ()}
 
 
 def named(folder: Path, name: str, pattern: str = "*") -> list[Path]:
+    """Find the files with a given name, in any letter case.
+
+    Args:
+        folder: Where to look.
+        name: The name, in small letters.
+        pattern: A glob pattern for the paths to consider, such as `*/*` for one folder down.
+
+    Returns:
+        The matching paths, sorted.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import named
+        >>> [path.as_posix() for path in named(Path("data"), "manifest.csv")]
+        ['data/manifest.csv']
+    """
     return sorted(path for path in folder.glob(pattern) if path.name.lower() == name)
 
 
 def read_manifest(table: Path) -> list[Item]:
+    """List the cases of a CSV manifest of images and their labels.
+
+    The table needs the columns `image` and `labels`, and may have `subject`, `split` and `scheme`. Other
+    usual headings, such as `mask` or `patient`, are understood too.
+
+    Args:
+        table: The CSV file. Relative paths in it start from its folder.
+
+    Returns:
+        One item for each row. What is wrong with a row is in its item's `problem`.
+
+    Raises:
+        InputError: If the table cannot be parsed, or lacks a needed column.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import read_manifest
+        >>> first = read_manifest(Path("data/manifest.csv"))[0]
+        >>> first.name, first.person, first.split
+        ('images/case1', 'person1', 'train')
+    """
+
     def item(row: Row) -> Item:
         image, labels = (path_in(table, row[column]) for column in _PAIR)
-        needed = [*_PAIR, *(["subject"] if "subject" in columns else [])]
+        needed = [*_PAIR, "subject"] if "subject" in columns else list(_PAIR)
         problem = next((f"the column {column} is empty" for column in needed if not row[column]), None)
         scheme = None
         try:
@@ -40,13 +78,30 @@ def read_manifest(table: Path) -> list[Item]:
 
 
 def _name(table: Path, image: Path) -> str:
-    """With its folders, since they often hold the person, and every file may be `image.nii.gz`."""
+    """Name a case with its folders, since those often name the person, and every file may have one name."""
     inside = image.relative_to(table.parent) if image.is_relative_to(table.parent) else image
     return (inside.parent / (stem(image) or image.name)).as_posix()
 
 
 def label_maps(folder: Path) -> list[Item]:
-    """Those that the `split.csv` in or just below `folder` lists. Without one, all in `folder`."""
+    """List the label maps of a folder that has no images.
+
+    Args:
+        folder: The folder. A `split.csv` in it or one folder down, with the columns `file`, `subject` and
+            `split`, says which maps are used.
+
+    Returns:
+        One item for each row of `split.csv` or, without that table, for each volume file in `folder`.
+
+    Raises:
+        InputError: If there are several such tables.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import label_maps
+        >>> [item.name for item in label_maps(Path("data/labels"))]
+        ['case1', 'case2', 'case3', 'case4']
+    """
     tables = named(folder, "split.csv") or named(folder, "split.csv", "*/*")
     if len(tables) > 1:
         raise InputError(f"{folder} holds several split.csv files; name the folder of one")
@@ -63,7 +118,26 @@ def _as_listed(item: Item, row: Row) -> Item:
 
 
 def with_split_table(items: Sequence[Item], folder: Path) -> list[Item]:
-    """If `folder` has a `split.csv`, it says which cases are used, whom they show, and in which split."""
+    """Apply a folder's `split.csv`, which says which cases are used, whom they show, and their splits.
+
+    Args:
+        items: The cases that were found in the folder.
+        folder: The folder that may hold a `split.csv` with the columns `file`, `subject` and `split`.
+
+    Returns:
+        One item for each row of the table; a row that names no known case has a `problem`. Without a table,
+            the items as they are.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import label_maps, with_split_table
+        >>> with open("data/split.csv", "w") as table:
+        ...     print("file,subject,split", file=table)
+        ...     print("case2,person7,test", file=table)
+        >>> items = with_split_table(label_maps(Path("data/labels")), Path("data"))
+        >>> [(item.name, item.person, item.split) for item in items]
+        [('case2', 'person7', 'test')]
+    """
     tables = named(folder, "split.csv")
     if not tables:
         return list(items)

@@ -16,12 +16,48 @@ Translator = Callable[[str], str | None]
 
 
 def is_nnunet(folder: Path) -> bool:
-    """Whether the folder has the `dataset.json` of that layout."""
+    """Tell whether a folder has the layout of nnU-Net or of the Medical Segmentation Decathlon.
+
+    Args:
+        folder: The folder to look at.
+
+    Returns:
+        True if it holds a `dataset.json`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import is_nnunet
+        >>> is_nnunet(Path("Dataset001_Blobs")), is_nnunet(Path("data"))
+        (True, False)
+    """
     return (folder / DESCRIPTION).exists()
 
 
 def read_nnunet(folder: Path, translate: Translator | None) -> list[Item]:
-    """The first channel of each case. Without `translate`, the stated label names are not read."""
+    """List the cases of a folder of nnU-Net (version 1 or 2) or of the Medical Segmentation Decathlon.
+
+    Only the first channel of each case is used. The labelled cases of `imagesTs` are in the `test` split.
+
+    Args:
+        folder: The folder with `dataset.json`, `imagesTr` and `labelsTr`.
+        translate: A function from a label's name in `dataset.json` to a structure's name or `background`; it
+            returns None for a name that it does not understand. Without it, the label names are not read and
+            the items have no scheme.
+
+    Returns:
+        One item for each case. A missing image or label map is noted in its item's `problem`.
+
+    Raises:
+        InputError: If `dataset.json` states no usable labels.
+        UsageError: If a label's name is not understood, or a label is a region of several values.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import read_nnunet
+        >>> (item,) = read_nnunet(Path("Dataset001_Blobs"), translate=str.lower)
+        >>> item.image.name, item.scheme.structures
+        ('case1_0000.nii.gz', {'blob': (1,)})
+    """
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         scheme = _scheme(description["labels"], translate) if translate else None

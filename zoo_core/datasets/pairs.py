@@ -23,14 +23,34 @@ _UNTURNED = 0.3  # the share of scenes that are read without interpolation, as m
 
 @dataclass(frozen=True)
 class Variation:
-    """The pose is ours, so that every grid of one scene agrees on it; the rest is TorchIO's."""
+    """How real pairs of image and labels are varied at random in training.
+
+    zoo draws the pose itself, so that every grid on which a scene is read agrees on it. TorchIO does the
+    rest.
+
+    Examples:
+        >>> import numpy as np
+        >>> from zoo_core.datasets import Variation
+        >>> variation = Variation(rotation_degrees=10, scale=0, mirror_axis=None, augmentation=None)
+        >>> pose = variation.pose(np.random.default_rng(0))
+        >>> pose.shape, round(float(np.linalg.det(pose)), 6)
+        ((4, 4), 1.0)
+    """
 
     rotation_degrees: float
+    """The largest rotation about each axis."""
     scale: float
+    """The largest change of size, as a fraction: 0.1 allows 90% to 110%."""
     mirror_axis: int | None
+    """The world axis along which half of the scenes are mirrored, or None for no mirroring."""
     augmentation: Augmentation | None
+    """The transforms that are applied to each sample after the pose, if any."""
 
     def pose(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw a random 4×4 affine that rotates, scales and mirrors about the origin.
+
+        Three poses in ten are neither rotated nor scaled, like most scans in inference.
+        """
         pose = np.eye(4)
         if rng.random() > _UNTURNED:
             turn = Rotation.from_rotvec(rng.uniform(-1, 1, 3) * self.rotation_degrees, degrees=True)
@@ -103,7 +123,35 @@ def open_pairs(
     variation: Variation,
     check: Callable[[StoredPair], StoredPair],
 ) -> Pairs:
-    """Check every pair, test cases too, and list all that is wrong at once."""
+    """Check pairs of image and labels, store them in a cache, and open them as training data.
+
+    Every pair is checked, the test cases too, and all problems are reported at once.
+
+    Args:
+        items: The cases, each with its image, scheme and split.
+        problems: Problems that are already known, such as those from `with_splits`.
+        cache: The folder in which the prepared pairs are kept.
+        variation: How the training pairs are varied. The validation pairs are not.
+        check: A further check of each pair. It returns the pair, or raises an `InputError`.
+
+    Returns:
+        The `train` split as a `Dataset`, whose `validation` is the `val` split.
+
+    Raises:
+        BadCases: If there is any problem, such as an unreadable pair or the same image in two splits.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import numpy as np
+        >>> from zoo_core.datasets import Variation, open_pairs, read_manifest
+        >>> items = read_manifest(Path("data/manifest.csv"))
+        >>> data = open_pairs(items, [], Path("cache"), Variation(10, 0.1, None, None), lambda pair: pair)
+        >>> len(data), len(data.validation)
+        (2, 1)
+        >>> scene = data.draw(np.random.default_rng(0))
+        >>> scene.sample(scene.grid, ["blob"]).labels.shape
+        torch.Size([1, 16, 16, 16])
+    """
     stored, failures = attempt_all(items, lambda item: check(store(item, cache)))
     first: dict[str, Item] = {}
     for item, pair in stored:

@@ -15,7 +15,24 @@ _FEWEST_PEOPLE_TO_HOLD_OUT = 4
 
 
 def with_people(items: Sequence[Item], pattern: str | None) -> list[Item]:
-    """Where the data set names no person, it is what `pattern` finds in the case's name, or that name."""
+    """Give a person to each item whose data set names none.
+
+    Args:
+        items: The cases.
+        pattern: A regular expression that finds the person in a case's name. If it is None or does not match,
+            the whole name is the person.
+
+    Returns:
+        The items, each with a person.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import with_people
+        >>> from zoo_core.interfaces import Item
+        >>> items = [Item(name, Path(f"{name}.nii.gz")) for name in ("p01_left", "p01_right", "other")]
+        >>> [item.person for item in with_people(items, "p[0-9]+")]
+        ['p01', 'p01', 'other']
+    """
 
     def person(name: str) -> str:
         found = re.search(pattern, name) if pattern else None
@@ -27,9 +44,28 @@ def with_people(items: Sequence[Item], pattern: str | None) -> list[Item]:
 def with_splits(
     items: Sequence[Item], val_share: float, test_share: float = 0.0
 ) -> tuple[list[Item], list[str]]:
-    """Every item with its split, and what is wrong with the splits.
+    """Put every item into the `train`, `val` or `test` split, keeping each person in one.
 
-    A case without one follows its person. An empty `test` or `val` gets a share of the training people.
+    Stated splits are kept. A case without one follows its person's other cases, or else goes to `train`. An
+    empty `test` or `val` split gets a share of the training people, if there are at least four of those. They
+    are chosen by a hash of their names, so the choice is always the same.
+
+    Args:
+        items: The cases, each with a person; see `with_people`.
+        val_share: The share of the training people that an empty `val` split gets.
+        test_share: The share that an empty `test` split gets. It is taken first.
+
+    Returns:
+        The items with their splits, and one line for each problem, such as a person in two splits.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import with_splits
+        >>> from zoo_core.interfaces import Item
+        >>> items = [Item(f"case{n}", Path(f"case{n}.nii.gz"), person=f"person{n}") for n in range(5)]
+        >>> items, problems = with_splits(items, val_share=0.2)
+        >>> sorted(item.split for item in items), problems
+        (['train', 'train', 'train', 'train', 'val'], [])
     """
     stated: dict[str | Path | None, dict[str, str]] = defaultdict(dict)
     problems = []
@@ -44,7 +80,8 @@ def with_splits(
     for key, splits in stated.items():
         if len(splits) > 1:
             places = " and ".join(f"{split} ({name})" for split, name in splits.items())
-            problems.append(f"{'the person ' * isinstance(key, str)}{key} is in both {places}")
+            who = f"the person {key}" if isinstance(key, str) else key
+            problems.append(f"{who} is in both {places}")
     split_of = {item.person: next(iter(stated[item.person]), "train") for item in items}
     for split, share in (("test", test_share), ("val", val_share)):
         if split not in split_of.values():

@@ -24,29 +24,66 @@ _BRIGHTEST = 100.0
 
 @dataclass(frozen=True)
 class StoredPair:
-    """Its grid runs along the world's axes, about the origin."""
+    """A checked image and its labels in a run's cache, from which patches are read without loading all.
+
+    `open_pairs` makes them, and hands each to its `check`. The pair's grid runs along the world's axes and is
+    centred on the origin.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core.datasets import Variation, open_pairs, read_manifest
+        >>> def check(pair):
+        ...     print(pair.person, pair.grid.shape, round(pair.volumes_mm3["blob"]))
+        ...     return pair
+        >>> items = read_manifest(Path("data/manifest.csv"))[:1]
+        >>> data = open_pairs(items, [], Path("cache"), Variation(10, 0.1, None, None), check)
+        person1 (16, 16, 16) 512
+    """
 
     folder: Path
+    """The folder of its files. That of a test case holds no voxels."""
     person: str
+    """Whom it shows."""
     shape: tuple[int, ...]
+    """The number of voxels along each axis, in canonical order."""
     spacing_mm: tuple[float, ...]
+    """The distance between voxels along each axis."""
     numbers: dict[str, int]
-    """Of the structures that it shows. One that is missing from a case is taken as not labelled there."""
+    """The stored label value of each structure that it shows.
+
+    A structure that is missing from a case counts as not labelled there.
+    """
     volumes_mm3: dict[str, float]
+    """Each structure's volume."""
     extents_mm: dict[str, list[float]]
+    """The size of each structure's bounding box along each axis."""
     image_digest: str
+    """The sha256 of the stored image."""
     labels_digest: str
+    """The sha256 of the stored labels."""
 
     @property
     def grid(self) -> Grid:
+        """The grid of the stored image and labels."""
         return Grid.centred(self.shape, self.spacing_mm)
 
     def points(self, structure: str) -> np.ndarray:
+        """Return world coordinates (N, 3) spread over a structure. N is 0 if the pair lacks it."""
         with np.load(self.folder / "points.npz") as points:
             return points[structure] if structure in self.numbers else np.zeros((0, 3))
 
     def read(self, target: Grid, pose: np.ndarray, structures: list[str]) -> Tensor:
-        """The image, then each structure's share, on `target`, with the pair moved by the affine `pose`."""
+        """Read the image and some structures on a grid.
+
+        Args:
+            target: The grid to read on.
+            pose: A 4×4 affine by which the pair is moved first.
+            structures: Names out of `numbers`.
+
+        Returns:
+            A tensor (1 + len(structures), X, Y, Z) with the image and then each structure's share of every
+                voxel. It is NaN outside the field of view.
+        """
         coarse = target.spacing.min() >= _COARSE_MM
         grid = _coarse(self.grid) if coarse else self.grid
         source = Grid(grid.shape, pose @ grid.affine)
@@ -71,7 +108,7 @@ def _coarse(grid: Grid) -> Grid:
 
 
 def store(item: Item, cache: Path) -> StoredPair:
-    """Check a pair and keep it in `cache`, unless its files are there already. Of a test case, no voxels."""
+    """Check a pair and keep it in `cache`, unless it is there already. A test case's voxels are not kept."""
     folder = cache / _key(item)
     if item.problem or not folder.exists():
         with atomic(folder) as new:

@@ -26,7 +26,7 @@ def dice(predicted: np.ndarray, reference: np.ndarray) -> float | None:
 
 
 def _surface(mask: np.ndarray) -> np.ndarray:
-    """The voxels that have a face on the outside."""
+    """Return the voxels of the mask that have a face on its outside."""
     inner = np.zeros_like(mask)
     core = inner[1:-1, 1:-1, 1:-1]
     np.logical_and(mask[:-2, 1:-1, 1:-1], mask[2:, 1:-1, 1:-1], out=core)
@@ -36,7 +36,10 @@ def _surface(mask: np.ndarray) -> np.ndarray:
 
 
 def surface_distances_mm(one: np.ndarray, other: np.ndarray, steps_mm: np.ndarray) -> list[np.ndarray]:
-    """From each surface voxel of `one` to the nearest of `other`, and back. `steps_mm` is 3×3."""
+    """Return the distances from each surface voxel of `one` to the surface of `other`, and back.
+
+    `steps_mm` is the 3×3 part of the affine.
+    """
     from scipy.spatial import cKDTree
 
     surfaces = [_surface(np.ascontiguousarray(mask)) for mask in (one, other)]
@@ -71,7 +74,7 @@ def score_structures(
     names: Sequence[str],
     affine: np.ndarray,
 ) -> dict[str, Scores]:
-    """Each of `names`, and all of them as one mask."""
+    """Score each structure in `names`, and the union of them all."""
     pairs = {name: (predicted[name], reference[name]) for name in names}
     one, other = (reduce(np.logical_or, side) for side in zip(*pairs.values(), strict=True))
     return {name: score(a, b, affine[:3, :3]) for name, (a, b) in (pairs | {ALL: (one, other)}).items()}

@@ -22,11 +22,27 @@ from zoo_core.store.catalogue import resolve
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The scores that `evaluate` has computed, and what it could not score.
+
+    Examples:
+        >>> from zoo_core import evaluate
+        >>> evaluation = evaluate("data/labels", "data/manifest.csv", scheme="blob=1", pipeline="my-run")
+        >>> [case.value("blob", "dsc") for case in evaluation.cases]
+        [1.0, 1.0, 1.0, 1.0]
+        >>> evaluation.problems, evaluation.unpredicted
+        ([], [])
+    """
+
     cases: list[CaseScores]
+    """For each scored case its name (`case`), its `person` and its `metrics`.
+
+    `metrics` maps each structure, and `all` for their union, to its `dsc`, `voe_percent`, `asd_mm` and
+    `hd95_mm`.
+    """
     problems: list[str]
     """A line for each prediction that could not be scored."""
     unpredicted: list[str]
-    """The references that have no prediction."""
+    """The names of the references that have no prediction."""
     single: bool = False
     """Whether two files were compared."""
 
@@ -38,7 +54,36 @@ def evaluate(
     reference_scheme: str | None = None,
     pipeline: PathLike = DEFAULT_PIPELINE,
 ) -> Evaluation:
-    """`pipeline` says which layouts a reference folder may have, and which structures are only context."""
+    """Score label maps against their references, like `zoo evaluate`.
+
+    Only the structures that both schemes label are scored. In folders, cases are matched by the image that
+    `run` was given, or else by name.
+
+    Args:
+        predicted: A label map, a case's folder, or a folder of either, such as the output of `run`.
+        reference: The same, or a data set in a layout that the pipeline's data set plugin knows.
+        scheme: What the predicted values mean, as `find_scheme` takes it. zoo's own label maps need none.
+        reference_scheme: What the reference's values mean, unless its files or its data set say so.
+        pipeline: The pipeline that says which layouts a reference folder may have, and which structures are
+            only context and so are not scored. It needs no weights.
+
+    Returns:
+        The scores of each case. In folders, a case that cannot be scored is listed in `problems`.
+
+    Raises:
+        UsageError: If a path does not exist, or a scheme is missing.
+        InputError: If a folder holds no label maps, or two single maps cannot be compared.
+
+    Examples:
+        >>> import numpy as np
+        >>> from zoo_core import Volume, evaluate
+        >>> from zoo_core.imaging import read_volume
+        >>> labels = read_volume("labels.nii.gz")
+        >>> Volume(np.roll(labels.voxels, 1, axis=0), labels.affine).save("shifted.nii.gz")
+        >>> (case,) = evaluate("shifted.nii.gz", "labels.nii.gz", "blob=1", "blob=1").cases
+        >>> case.metrics["blob"].dsc, case.metrics["blob"].hd95_mm
+        (0.75, 2.0)
+    """
     config = resolve(pipeline, weights=False).config
     for path in (predicted, reference):
         if not Path(path).exists():
@@ -73,7 +118,7 @@ def evaluate(
 
 
 def _predictions(path: Path) -> list[Item]:
-    """A label map, a case's folder, or a folder of either."""
+    """List the label maps at `path`, which is a label map, a case's folder, or a folder of either."""
 
     def of_case(folder: Path) -> Item:
         result = standing_result(folder)
@@ -90,7 +135,7 @@ def _predictions(path: Path) -> list[Item]:
 
 
 def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
-    """By the image that `zoo run` was given, or else by name."""
+    """Find each prediction's references, by the image that `zoo run` was given or else by name."""
 
     def plain(name: str) -> str:
         return name.lower().removesuffix("_0000")
@@ -102,8 +147,10 @@ def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
             by_key[key].append(item)
 
     def keys(item: Item) -> list[str]:
-        is_case = item.labels.name == LABELS
-        return [item.name, plain(item.name), *[plain(item.name.rpartition("-")[0])] * is_case]
+        names = [item.name, plain(item.name)]
+        if item.labels.name == LABELS:  # a case's folder, whose name ends with a hash
+            names.append(plain(item.name.rpartition("-")[0]))
+        return names
 
     return [next((by_key[key] for key in keys(item) if key in by_key), []) for item in ours]
 

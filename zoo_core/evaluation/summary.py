@@ -9,7 +9,7 @@ from typing import Any
 from zoo_core.evaluation.metrics import ALL, Scores
 
 METRICS = {"dsc": ("DSC", 3), "voe_percent": ("VOE", 2), "asd_mm": ("ASD", 3), "hd95_mm": ("HD95", 2)}
-"""Each one's heading, and its decimals."""
+"""Each metric's heading in tables, and its number of decimals."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Spread:
     mean: float | None
     sd: float | None
     n: int
-    """The cases that have the figure."""
+    """The number of cases that have the figure."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def summarise(cases: Sequence[CaseScores]) -> dict[str, dict[str, Spread]]:
 
 
 def paired(cases: Sequence[CaseScores], baseline: Sequence[CaseScores]) -> dict[str, dict[str, Difference]]:
-    """`cases` less `baseline`. A person's knees and visits count as one, with a 95% t interval."""
+    """Subtract `baseline` from `cases`, with a 95% t interval. All cases of one person count as one."""
     from scipy.special import stdtrit
 
     def difference(structure: str, metric: str) -> Difference:
@@ -103,7 +103,7 @@ def case_table(cases: Sequence[CaseScores]) -> list[list[str]]:
 
 
 def table_1(methods: Mapping[str, Sequence[CaseScores]]) -> list[list[str]]:
-    """Means and standard deviations for each method; and counts, if a case lacks a figure."""
+    """Tabulate each method's means and standard deviations, and its counts if a case lacks a figure."""
     names = structures_of([case for cases in methods.values() for case in cases])
     rows = _header(names, 2)
     for method, cases in methods.items():

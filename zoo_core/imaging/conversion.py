@@ -22,12 +22,12 @@ _ACCEPTED = (
 
 
 def _is(value: object, library: str, kind: str) -> bool:
-    """Whoever holds an object of a library has imported it, so zoo need not."""
+    """Test an object's type without importing its library. Whoever holds such an object has imported it."""
     return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind))
 
 
 def voxels_and_affine(image: Any, affine: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """The affine is_main to RAS millimetres. One that is given replaces the image's own."""
+    """Return an image's voxels and its affine to RAS millimetres. A given affine replaces its own."""
     if isinstance(image, nibabel.spatialimages.SpatialImage):
         is_nifti = isinstance(image.header, nibabel.Nifti1Header) and affine is None
         voxels, own = np.asanyarray(image.dataobj), nifti_affine(image.header) if is_nifti else image.affine
@@ -46,7 +46,7 @@ def voxels_and_affine(image: Any, affine: Any = None) -> tuple[np.ndarray, np.nd
 
 
 def _as_array(values: Any) -> np.ndarray:
-    """A tensor loses the batch and channel axes in front, if they have length 1."""
+    """Convert to a numpy array. A tensor loses its leading batch and channel axes if they have length 1."""
     if not _is(values, "torch", "Tensor"):
         return np.asarray(values)
     while values.dim() > 3 and len(values) == 1:
@@ -56,7 +56,10 @@ def _as_array(values: Any) -> np.ndarray:
 
 
 def nifti_affine(header: Any) -> np.ndarray:
-    """The sform, or else the qform, in millimetres. nibabel itself would invent one if there is none."""
+    """Return the sform, or else the qform, in millimetres.
+
+    A header with neither is refused, whereas nibabel would invent an affine.
+    """
     forms = [form for form, code in (header.get_sform(coded=True), header.get_qform(coded=True)) if code]
     if not forms:
         raise InputError("the header holds no orientation (its qform and sform codes are both 0)")
@@ -69,13 +72,13 @@ def nifti_affine(header: Any) -> np.ndarray:
 
 
 def _storable(voxels: np.ndarray) -> np.ndarray:
-    """In a type that image files have."""
+    """Convert the voxels to a type that image files can hold."""
     wider = {"bool": np.uint8, "float16": np.float32}
     return voxels.astype(wider[voxels.dtype.name]) if voxels.dtype.name in wider else voxels
 
 
 def to_nibabel(voxels: np.ndarray, affine: np.ndarray) -> nibabel.Nifti1Image:
-    """With a fresh header, so that nothing is rescaled and no text of an input is passed on."""
+    """Make a NIfTI image with a fresh header, so that nothing is rescaled and no input's text is kept."""
     voxels = _storable(voxels)
     image = nibabel.Nifti1Image(voxels, affine, dtype=voxels.dtype)
     image.set_qform(affine, code="scanner")

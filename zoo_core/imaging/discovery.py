@@ -11,9 +11,9 @@ from zoo_core.imaging.formats import stem
 def places_under(
     root: Path, is_ours: Callable[[Collection[str]], bool] = lambda _: False
 ) -> list[list[Path]]:
-    """For each volume file or archive its path, and for DICOM the folders that belong together.
+    """List the scans under `root`: each volume file or archive, and each group of DICOM folders.
 
-    `is_ours` is given the names in each folder, and says whether to pass it over.
+    `is_ours` is given the names in each folder, and says whether to skip that folder.
     """
     files, folders = list[Path](), list[Path]()
     for path, is_folder in _walk(root, is_ours, frozenset()):

@@ -28,7 +28,7 @@ def stem(path: Path) -> str | None:
 
 
 def companions(path: Path) -> list[Path]:
-    """A file and, if it is a header alone, the files of the same name that hold its voxels."""
+    """List a file and, if it is only a header, the files of the same name that hold its voxels."""
     if suffix(path) not in (".mhd", ".nhdr"):
         return [path]
     return [path, *filter(Path.exists, map(path.with_suffix, (".raw", ".zraw", ".raw.gz", ".RAW")))]

@@ -29,7 +29,7 @@ def as_image(voxels: np.ndarray) -> Tensor:
 
 
 def levels(image: Tensor) -> tuple[float, float]:
-    """Its dark level, and its bright one."""
+    """Estimate an image's dark and bright intensity levels from percentiles of a subsample."""
     step = max(1, round((image.numel() / _VOXELS_LOOKED_AT) ** (1 / 3)))
     values = image[::step, ::step, ::step].cpu().numpy()
     values = values[np.isfinite(values)]
@@ -41,7 +41,7 @@ def levels(image: Tensor) -> tuple[float, float]:
 
 
 def between_levels(image: Tensor) -> Tensor:
-    """Take an image's dark and bright levels to 0 and 1."""
+    """Rescale an image so that its dark level is 0 and its bright level is 1, and clip outliers."""
     dark, bright = levels(image)
     return (image - dark).div_(bright - dark).clamp_(*_RANGE)
 

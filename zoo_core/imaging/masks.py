@@ -9,12 +9,30 @@ _TOUCHING = np.ones((3, 3, 3), bool)
 
 
 def _pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each voxel's piece, and each piece's number of voxels. Piece 0, the background, has none."""
+    """Label the connected components and count their voxels. The background, number 0, gets a count of 0."""
     pieces, count = ndimage.label(mask, _TOUCHING)
     return pieces, np.bincount(pieces[mask], minlength=count + 1)
 
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:
+    """Keep only the largest connected component of a mask.
+
+    Voxels are connected if they share a face, an edge or a corner.
+
+    Args:
+        mask: A 3D boolean array.
+
+    Returns:
+        A boolean array of the same shape. It is empty if `mask` is.
+
+    Examples:
+        >>> import numpy as np
+        >>> from zoo_core.imaging import largest_piece
+        >>> mask = np.zeros((8, 8, 8), bool)
+        >>> mask[:2, :2, :2] = mask[6, 6, 6] = True
+        >>> int(mask.sum()), int(largest_piece(mask).sum())
+        (9, 8)
+    """
     pieces, sizes = _pieces(mask)
     return mask & (pieces == sizes.argmax())
 
@@ -30,7 +48,7 @@ def specks(mask: np.ndarray, min_voxels: float) -> np.ndarray:
 
 
 def dilate(mask: np.ndarray, millimetres: float, grid: Grid) -> np.ndarray:
-    """Grow by about that much along each axis."""
+    """Grow a mask by about `millimetres` along each axis."""
     return ndimage.maximum_filter(mask, 2 * np.round(millimetres / grid.spacing).astype(int) + 1)
 
 

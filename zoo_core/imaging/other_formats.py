@@ -11,6 +11,7 @@ from zoo_core.imaging.conversion import LPS_TO_RAS
 from zoo_core.imaging.scan import Scan
 from zoo_core.imaging.volume import Volume, count_echoes, pick_echo
 
+_MOST_HEADER_BYTES = 1 << 16
 _NRRD_SPACES = {
     "right-anterior-superior": (1, 1),
     "left-anterior-superior": (-1, 1),
@@ -20,7 +21,7 @@ _MM_PER_UNIT = {"mm": 1.0, "": 1.0, "cm": 10.0, "m": 1000.0, "um": 1e-3, "micron
 
 
 def _scan(voxels: np.ndarray, affine: np.ndarray, index: int) -> Scan:
-    """`voxels` has its echoes, if any, last."""
+    """Make the scan of the echo at `index`. Any axes of `voxels` after the third hold the echoes."""
     echoes = voxels.reshape(*voxels.shape[:3], -1) if voxels.ndim > 4 else voxels
     chosen = echoes[..., index] if echoes.ndim == 4 else echoes
     return Scan(Volume(chosen, affine), echo=index + 1, echoes=voxels.size // chosen.size)
@@ -30,7 +31,7 @@ def read_metaimage(path: Path, echo: int | None) -> Scan:
     import SimpleITK
 
     with path.open("rb") as file:
-        header = file.read(1 << 16).partition(b"ElementDataFile")[0]
+        header = file.read(_MOST_HEADER_BYTES).partition(b"ElementDataFile")[0]
     for needed in (b"ElementSpacing|ElementSize", b"TransformMatrix|Orientation|Rotation"):
         if not re.search(rb"^\s*(%b)\s*=" % needed, header, re.MULTILINE):
             raise InputError(f"the header holds no geometry (no {needed.decode().partition('|')[0]})")

@@ -16,7 +16,7 @@ from zoo_core.imaging.scan import Scan
 from zoo_core.imaging.volume import Volume
 
 Reader = Callable[[int | None], Scan]
-"""From the number of an echo, or None for the first, to its scan."""
+"""A function that reads the echo with a given number, or the first echo if it is given None."""
 
 
 @contextmanager
@@ -28,7 +28,10 @@ def _readable() -> Iterator[None]:
 
 
 def scans_in(places: Sequence[Path]) -> dict[str, Reader]:
-    """Of one file, or of folders that belong together. DICOM series go by their numbers."""
+    """Return a reader for each scan in one file, or in folders that belong together.
+
+    The keys are the numbers of the DICOM series. The key of a volume file is empty.
+    """
     first = places[0]
     with _readable():
         if not first.exists():
@@ -48,7 +51,28 @@ def read_scan(
     series: int | str | None = None,
     all_echoes: bool = False,
 ) -> Scan:
-    """Read a volume file, or DICOM in a folder, a zip archive or a multi-frame file."""
+    """Read one scan from a volume file or from DICOM.
+
+    Args:
+        path: A NIfTI, NRRD or MetaImage file; or DICOM in a folder, a zip archive or a multi-frame file.
+        echo: Which of several echoes to read, numbered from 1. DICOM echoes are ordered by rising echo time.
+            The default is the first.
+        series: The number of the DICOM series to read, if there are several.
+        all_echoes: Whether to read the other echoes too, into `Scan.all_echoes`.
+
+    Returns:
+        The image, and what its files say about how it was acquired.
+
+    Raises:
+        InputError: If the files are missing, damaged or without geometry, or if they do not hold exactly one
+            series that fits. The message names the cause.
+
+    Examples:
+        >>> from zoo_core import read_scan
+        >>> scan = read_scan("dicom")
+        >>> scan.volume.voxels.shape, scan.echo_time_ms
+        ((16, 16, 5), 5.0)
+    """
     path, found = Path(path), list[tuple[str, Reader]]()
     with _readable():
         groups = [group for group in places_under(path) if group[0].is_dir()] if path.is_dir() else []
@@ -66,7 +90,7 @@ def read_scan(
 
 
 def read_echoes(read: Reader, echo: int | None, all_echoes: bool) -> Scan:
-    """The scan of one echo, which with `all_echoes` holds the others too."""
+    """Read one echo. With `all_echoes`, the scan holds the other echoes too."""
     scan = read(echo)
     if not all_echoes:
         return scan
@@ -77,7 +101,7 @@ def read_echoes(read: Reader, echo: int | None, all_echoes: bool) -> Scan:
 
 
 def as_scan(source: Any, all_echoes: bool = False) -> Scan:
-    """From a scan, a path, a pair of voxels and affine, or any image that `Volume` takes."""
+    """Make a scan of a path, a pair of voxels and affine, or any image that `Volume` takes."""
     if isinstance(source, str | os.PathLike):
         return read_scan(source, all_echoes=all_echoes)
     is_pair = isinstance(source, tuple) and len(source) == 2
@@ -91,8 +115,26 @@ def as_scan(source: Any, all_echoes: bool = False) -> Scan:
     return scan
 
 
-def read_volume(path: Path) -> Volume:
-    """A label map: one volume, never the first of several."""
+def read_volume(path: str | os.PathLike[str]) -> Volume:
+    """Read a file that must hold exactly one volume, such as a label map.
+
+    Unlike `read_scan`, it never picks the first of several volumes.
+
+    Args:
+        path: Any path that `read_scan` takes.
+
+    Returns:
+        The voxels and their affine.
+
+    Raises:
+        InputError: If the file cannot be read, or holds several volumes.
+
+    Examples:
+        >>> import numpy as np
+        >>> from zoo_core.imaging import read_volume
+        >>> np.unique(read_volume("labels.nii.gz").voxels).tolist()
+        [0, 1]
+    """
     scan = read_scan(path)
     if scan.echoes > 1:
         raise InputError(f"it holds {scan.echoes} volumes, but a label map is one")

@@ -13,13 +13,15 @@ from zoo_core.imaging.volume import Volume
 if TYPE_CHECKING:
     import pydicom
 
+_ANISOTROPIC = 1.05  # the ratio of the coarsest spacing to the median one from which a scan has a plane
+
 
 class SourceSlice(Protocol):
     """A DICOM slice that a scan was read from."""
 
     @property
     def header(self) -> pydicom.Dataset:
-        """That of its file, which names the patient."""
+        """The header of the slice's file, which names the patient."""
 
     @property
     def index(self) -> int | None:
@@ -27,27 +29,48 @@ class SourceSlice(Protocol):
 
     @property
     def position(self) -> np.ndarray:
-        """Of its first pixel, in LPS millimetres."""
+        """The position of the slice's first pixel, in LPS millimetres."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """An image, and what its files say about how it was acquired."""
+    """An image, and what its files say about how it was acquired.
+
+    `read_scan` makes one from files. `Scan(volume)` makes one of which nothing else is known.
+
+    Examples:
+        >>> from zoo_core import read_scan
+        >>> scan = read_scan("dicom")
+        >>> scan.plane, scan.echo_time_ms, scan.echoes
+        ('axial', 5.0, 1)
+    """
 
     volume: Volume
+    """The image."""
     echo_time_ms: float | None = None
+    """The echo time in milliseconds, if the files state it."""
     stated_side: str | None = None
+    """`left` or `right`, if the DICOM header states the side of the body."""
     echo: int = 1
+    """The number of this echo, from 1."""
     echoes: int = 1
+    """How many echoes the series has."""
     frames: Sequence[SourceSlice] = ()
-    """If it came from DICOM, the slices along its last axis. Their headers name the patient."""
+    """The DICOM slices along the volume's last axis, if it came from DICOM.
+
+    Their headers name the patient.
+    """
     all_echoes: Sequence[Scan] = ()
-    """Every echo of its series in order, if they were asked for."""
+    """Every echo of the series in order, if they were asked for."""
 
     @property
     def plane(self) -> str | None:
-        """The plane of the slices, which lie across the coarsest axis; None for cubic voxels."""
+        """The slices' plane: `sagittal`, `coronal` or `axial`.
+
+        Slices lie across the axis with the coarsest spacing. The plane is None if no axis is clearly the
+        coarsest, as with cubic voxels.
+        """
         spacing = self.volume.canonical().grid.spacing
-        if spacing.max() < 1.05 * np.median(spacing):
+        if spacing.max() < _ANISOTROPIC * np.median(spacing):
             return None
         return ("sagittal", "coronal", "axial")[int(spacing.argmax())]

@@ -12,59 +12,110 @@ from zoo_core.imaging.volume import Volume
 View = Literal["whole", "cut", "outside"]
 """How much of a structure's place lies in the field of view."""
 FULL_SHARE = 255
-"""The value of a wholly filled voxel in a map of shares."""
+"""The value of a wholly filled voxel in a map of shares, which holds partial volumes as uint8."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    """One structure's voxels inside `box`, its bounds on the canonical grid `whole`."""
+    """The voxels of one structure, cropped to its bounding box.
+
+    Examples:
+        >>> from zoo_core.imaging import masks_of, read_volume
+        >>> blob = masks_of(read_volume("labels.nii.gz"), {"blob": 1})["blob"]
+        >>> blob.box
+        Box(start=(6, 6, 6), stop=(10, 10, 10))
+        >>> round(blob.volume_mm3), blob.points().mean(axis=0).tolist()
+        (512, [15.0, 15.0, 15.0])
+    """
 
     voxels: np.ndarray
+    """A boolean array of the shape of `box`."""
     box: Box
+    """The structure's bounding box on `whole`."""
     whole: Grid
+    """The grid of the whole label map, in canonical axis order."""
     shares: np.ndarray | None = None
-    """Where that is known, how much of each voxel it fills, on `box` with one more voxel on every side."""
+    """How much of each voxel the structure fills, from 0 to `FULL_SHARE`, if that is known.
+
+    The array covers `box` and one more voxel on every side.
+    """
 
     def padded_shares(self) -> np.ndarray:
-        """`shares` or, without those, the voxels as wholly filled ones."""
+        """Return `shares` or, if they are unknown, a like array in which the mask's voxels are full."""
         return np.pad(self.voxels, 1) * np.uint8(FULL_SHARE) if self.shares is None else self.shares
 
     @property
     def grid(self) -> Grid:
+        """The grid that `voxels` lies on."""
         return self.whole.crop(self.box)
 
     def points(self) -> np.ndarray:
+        """Return the world coordinates (N, 3) of the centres of the structure's voxels."""
         return self.grid.to_world(
             np.stack(np.unravel_index(np.flatnonzero(self.voxels), self.box.shape), axis=1)
         )
 
     @property
     def volume_mm3(self) -> float:
+        """The volume of the structure's voxels, in cubic millimetres. It does not use `shares`."""
         return int(np.count_nonzero(self.voxels)) * self.whole.voxel_mm3
 
     @property
     def area_on_border_mm2(self) -> float:
-        """Over which it touches the six faces of the field of view."""
+        """The area over which the structure touches the six faces of the field of view."""
         area = 0.0
         for axis, size in enumerate(self.whole.shape):
-            ends = [0] * (self.box.start[axis] == 0) + [-1] * (self.box.stop[axis] == size)
-            area += np.count_nonzero(self.voxels.take(ends, axis)) / self.whole.spacing[axis] if ends else 0
+            ends = []
+            if self.box.start[axis] == 0:
+                ends.append(0)
+            if self.box.stop[axis] == size:
+                ends.append(-1)
+            if ends:
+                area += np.count_nonzero(self.voxels.take(ends, axis)) / self.whole.spacing[axis]
         return area * self.whole.voxel_mm3
 
 
 @dataclass(frozen=True)
 class Structures:
+    """A label map taken apart into its structures, which is what an analysis measures.
+
+    Examples:
+        >>> from zoo_core.imaging import Structures, masks_of, read_volume
+        >>> labels = read_volume("labels.nii.gz")
+        >>> structures = Structures(labels.canonical().grid, masks_of(labels, {"blob": 1, "rim": 2}))
+        >>> [name for name, mask in structures.masks.items() if mask]
+        ['blob']
+    """
+
     grid: Grid
-    """The field of view, in canonical order."""
+    """The field of view, in canonical axis order."""
     masks: dict[str, Mask | None]
-    """None for a structure that is labelled, but has no voxel. One that is not labelled has no key."""
+    """Each structure's mask, or None if it is labelled but has no voxel.
+
+    A structure that the label map's scheme does not label has no key.
+    """
     views: Mapping[str, View] = field(default_factory=dict)
-    """What is known besides of how much of a structure's place was in view."""
+    """How much of each structure's place was in view, where that is known: `whole`, `cut` or `outside`."""
     image_quality: Mapping[str, float] = field(default_factory=dict)
-    """If the labels come from a scan, the figures that the analysis has recorded of that."""
+    """The figures that the analysis has recorded about the scan, if the labels come from one."""
 
 
 def masks_of(labels: Volume, values: Mapping[str, int]) -> dict[str, Mask | None]:
+    """Split a label map into one cropped mask for each structure.
+
+    Args:
+        labels: The label map, in any axis order.
+        values: Each structure's value in it, which must not be 0.
+
+    Returns:
+        Each structure's mask on the canonical grid, or None if it has no voxel.
+
+    Examples:
+        >>> from zoo_core.imaging import masks_of, read_volume
+        >>> masks = masks_of(read_volume("labels.nii.gz"), {"blob": 1, "rim": 2})
+        >>> masks["blob"].voxels.shape, masks["rim"]
+        ((4, 4, 4), None)
+    """
     upright, masks = labels.canonical(), dict[str, Mask | None].fromkeys(values)
     if outer := Box.around(upright.voxels != 0):
         part = upright.voxels[outer.slices]
@@ -77,7 +128,7 @@ def masks_of(labels: Volume, values: Mapping[str, int]) -> dict[str, Mask | None
 
 
 def _with_shares(mask: Mask, shares: np.ndarray) -> Mask:
-    """Where the labels say otherwise, as after a correction, they overrule the shares."""
+    """Add the shares to a mask. Where the two disagree, as after a correction, the mask wins."""
     box = mask.box.grow(1)
     inside = box.intersect(mask.whole.box)
     assert inside
@@ -100,8 +151,11 @@ def structures_of(
     views: Mapping[str, View],
     shares: Volume | None = None,
 ) -> Structures:
-    """Of a pipeline's two label maps. `context` numbers `names` from 1, and `shares` refine `labels`."""
-    # As a NIfTI file stores it, so that the saved labels give the same figures to the last digit.
+    """Take a pipeline's two label maps apart.
+
+    `context` numbers the structures in `names` from 1, and `shares` refine the edges of `labels`.
+    """
+    # Round the affine as a NIfTI file does, so that the saved labels give the same figures to the last digit.
     labels, context = (Volume(v.voxels, v.affine.astype(np.float32).astype(float)) for v in (labels, context))
     masks = masks_of(labels, values)
     if shares:

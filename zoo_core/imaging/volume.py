@@ -27,7 +27,23 @@ _SAME_GRID = 0.1  # of a voxel, at any corner
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
-    """Refuse what is no volume, or too large a one. Readers call this before they load voxels."""
+    """Check that an array of this shape is a 3D volume, and small enough to load.
+
+    Readers call this before they load any voxels.
+
+    Args:
+        shape: The number of voxels along each axis.
+
+    Raises:
+        InputError: If there are not three axes, if one is shorter than two voxels, or if there are more than
+            a billion voxels.
+
+    Examples:
+        >>> from zoo_core.imaging import check_shape
+        >>> check_shape((64, 64, 1))
+        Traceback (most recent call last):
+        zoo_core.base.errors.InputError: the image is a single slice (64×64×1), but a 3D volume is needed
+    """
     size = "×".join(map(str, shape))
     if len(shape) != 3:
         raise InputError(f"the image is {size}, but one 3D volume is needed")
@@ -45,7 +61,7 @@ def check_extent(grid: Grid, limits_mm: tuple[float, float]) -> None:
 
 
 def count_echoes(shape: tuple[int, ...]) -> int:
-    """How many volumes a file of that shape holds, after `check_shape` for each and for all together."""
+    """Count the volumes in a file of this shape, and check their size, singly and together."""
     check_shape(shape[:3])
     count = math.prod(shape[3:])
     if count * math.prod(shape[:3]) > MAX_VOXELS:
@@ -54,7 +70,7 @@ def count_echoes(shape: tuple[int, ...]) -> int:
 
 
 def pick_echo(echo: int | None, count: int) -> int:
-    """The index of the echo with that number; by default, of the first."""
+    """Return the index, from 0, of the echo with this number, from 1. The default is the first echo."""
     if echo is not None and not 1 <= echo <= count:
         raise InputError(f"it has no echo {echo}, but {count} in all")
     return (echo or 1) - 1
@@ -62,10 +78,32 @@ def pick_echo(echo: int | None, count: int) -> int:
 
 @dataclass(frozen=True, eq=False, init=False)
 class Volume:
-    """A 3D array, and the affine from its indices to RAS millimetres."""
+    """A 3D array together with the affine that places its voxels in the world.
+
+    World coordinates are RAS millimetres: x runs to the patient's right, y to the front and z up.
+
+    Args:
+        voxels: A numpy array or a torch tensor; an image of nibabel, TorchIO or SimpleITK; or another
+            `Volume`. A tensor may have batch and channel axes of length 1 in front.
+        affine: The 4×4 matrix from voxel indices to world coordinates. An array or a tensor needs one. For an
+            image, it replaces the image's own.
+
+    Raises:
+        WrongType: If `voxels` is of another type, or is an array without an affine.
+        InputError: If the voxels are no 3D array of real numbers, or the geometry is missing or unusable.
+
+    Examples:
+        >>> import numpy as np
+        >>> from zoo_core import Volume
+        >>> volume = Volume(np.zeros((4, 5, 6)), np.diag([0.5, 0.5, 2, 1]))
+        >>> volume.grid.shape, volume.grid.spacing.tolist()
+        ((4, 5, 6), [0.5, 0.5, 2.0])
+    """
 
     voxels: np.ndarray
+    """The 3D array."""
     affine: np.ndarray
+    """The 4×4 matrix from a voxel's index to its centre in RAS millimetres."""
 
     def __init__(self, voxels: Any, affine: Any = None) -> None:
         if isinstance(voxels, Volume):
@@ -81,25 +119,75 @@ class Volume:
 
     @property
     def grid(self) -> Grid:
+        """The shape and the affine, without the voxels."""
         return Grid(self.voxels.shape, self.affine)
 
     def to_nibabel(self) -> nibabel.Nifti1Image:
-        """The volume as a NIfTI image in memory."""
+        """Convert the volume to a NIfTI image in memory.
+
+        Returns:
+            An image with a fresh header, whose qform and sform both hold the affine. Booleans become uint8,
+                and float16 becomes float32.
+
+        Examples:
+            >>> from zoo_core import read_scan
+            >>> image = read_scan("scan.nii.gz").volume.to_nibabel()
+            >>> image.shape, image.header.get_xyzt_units()[0]
+            ((16, 16, 16), 'mm')
+        """
         return to_nibabel(self.voxels, self.affine)
 
     def to_simpleitk(self) -> SimpleITK.Image:
-        """The volume as a SimpleITK image, in the same place."""
+        """Convert the volume to a SimpleITK image.
+
+        Returns:
+            An image that lies in the same place, expressed in SimpleITK's LPS coordinates.
+
+        Examples:
+            >>> from zoo_core import read_scan
+            >>> read_scan("scan.nii.gz").volume.to_simpleitk().GetSpacing()
+            (2.0, 2.0, 2.0)
+        """
         return to_simpleitk(self.voxels, self.affine)
 
     def to_torchio(self, labels: bool = False) -> torchio.Image:
-        """The volume as a `ScalarImage` or, with `labels`, as a `LabelMap`."""
+        """Convert the volume to a TorchIO image.
+
+        Args:
+            labels: Whether the voxels are labels rather than intensities.
+
+        Returns:
+            A `LabelMap` if `labels` is true, otherwise a `ScalarImage`. It has one channel, which holds a
+                copy of the voxels.
+
+        Examples:
+            >>> from zoo_core.imaging import read_volume
+            >>> image = read_volume("labels.nii.gz").to_torchio(labels=True)
+            >>> type(image).__name__, image.shape
+            ('LabelMap', (1, 16, 16, 16))
+        """
         import torchio
 
         kind = torchio.LabelMap if labels else torchio.ScalarImage
         return kind(tensor=self.voxels[None].copy(), affine=self.affine)
 
     def save(self, path: PathLike) -> None:
-        """Write a NIfTI, NRRD or MetaImage file, by the suffix of `path`."""
+        """Write the volume to a NIfTI, NRRD or MetaImage file.
+
+        The file appears whole or not at all. It replaces an existing file, and missing folders are made.
+
+        Args:
+            path: Where to write. Its suffix chooses the format: `.nii`, `.nii.gz`, `.nrrd` or `.mha`.
+
+        Raises:
+            UsageError: If the suffix is none of those.
+
+        Examples:
+            >>> from zoo_core import read_scan
+            >>> read_scan("dicom").volume.save("converted.nrrd")
+            >>> read_scan("converted.nrrd").volume.voxels.shape
+            (16, 16, 5)
+        """
         name = Path(path).name.lower()
         if not name.endswith((*_NIFTI_SUFFIXES, *_ITK_SUFFIXES)):
             suffixes = ", ".join((*_NIFTI_SUFFIXES, *_ITK_SUFFIXES))
@@ -113,11 +201,22 @@ class Volume:
                 SimpleITK.WriteImage(self.to_simpleitk(), new, useCompression=True)
 
     def canonical(self) -> Volume:
-        """A view whose axes are swapped and flipped to run nearest to right, anterior, superior."""
+        """Swap and flip the axes so that they run nearest to right, anterior and superior.
+
+        Returns:
+            A view of the same voxels in the same places. Nothing is interpolated.
+        """
         return self._turned(orientations.io_orientation(self.affine))
 
     def oriented_like(self, other: Volume) -> Volume:
-        """The inverse of `other.canonical()`, for a volume on that canonical grid."""
+        """Undo `other.canonical()` for a volume that lies on that canonical grid.
+
+        Args:
+            other: The volume whose axis order is wanted.
+
+        Returns:
+            These voxels in the axis order of `other`, with its affine.
+        """
         back = orientations.ornt_transform(
             orientations.axcodes2ornt("RAS"), orientations.io_orientation(other.affine)
         )
@@ -129,7 +228,10 @@ class Volume:
 
 
 def on_grid_of(model: Volume, other: Volume, what: str) -> Volume:
-    """`other` in the axis order of `model`. Their voxels must lie in the same places, but for rounding."""
+    """Return `other` in the axis order of `model`.
+
+    Apart from rounding, their voxels must lie in the same places.
+    """
     one, two = model.canonical(), other.canonical()
     if one.grid.shape != two.grid.shape:
         sizes = ("×".join(map(str, volume.grid.shape)) for volume in (model, other))

@@ -31,7 +31,25 @@ from zoo_core.store.weights import load_weights
 
 
 class Pipeline:
-    """Segments scans: it prepares them for its `predictor`, and turns the answers into labels."""
+    """A trained pipeline, ready to segment scans. `load_pipeline` makes one.
+
+    It prepares each scan for its `predictor`, and turns the predictor's answers into labels.
+
+    Args:
+        name: The pipeline's name, which results record.
+        config: Its settings.
+        networks: Its networks with their weights. With `fast` they are changed in place.
+        hashes: The sha256 of each weights file, by the file's name.
+        device: `cpu`, `cuda`, or `auto` for CUDA if it is present.
+        fast: Whether to use the fast path; see `NetworkPredictor`.
+        folder: The pipeline folder that it was loaded from, if any.
+
+    Examples:
+        >>> from zoo_core import load_pipeline
+        >>> pipeline = load_pipeline("my-run", device="cpu")
+        >>> pipeline.name, list(pipeline.config.agents)
+        ('blobs', ['blob'])
+    """
 
     def __init__(
         self,
@@ -51,7 +69,28 @@ class Pipeline:
         self.predictor: Predictor = own
 
     def with_predictor(self, predictor: Predictor, name: str) -> "Pipeline":
-        """A pipeline with the same settings, in which `predictor` stands for the networks."""
+        """Make a pipeline with the same settings, in which another predictor replaces the networks.
+
+        Args:
+            predictor: What answers in place of the networks, such as an ensemble.
+            name: The new pipeline's name. A run reuses earlier results of the same name and settings, so give
+                each predictor a name of its own.
+
+        Returns:
+            The new pipeline. This one stays as it is.
+
+        Examples:
+            >>> from zoo_core import load_pipeline
+            >>> pipeline = load_pipeline("my-run")
+            >>> class Mirrored:
+            ...     segment, fuse = pipeline.predictor.segment, pipeline.predictor.fuse
+            ...
+            ...     def localize(self, images):
+            ...         return pipeline.predictor.localize(images.flip(2)).flip(2)
+            >>> mirrored = pipeline.with_predictor(Mirrored(), "mirrored")
+            >>> mirrored.name, mirrored.segment("scan.nii.gz").labels.voxels.shape
+            ('mirrored', (16, 16, 16))
+        """
         other = copy.copy(self)
         other.predictor, other.name, other.folder = predictor, name, None
         other.hashes = {"predictor": name}  # so that no run takes its results for those of these weights
@@ -61,13 +100,37 @@ class Pipeline:
     def from_folder(
         cls, name: str, config: PipelineConfig, folder: Path, device: str, fast: bool
     ) -> "Pipeline":
+        """Build the networks that `config` describes, and fill them with the weights in `folder`.
+
+        The arguments are those of the class. Most callers want `load_pipeline`.
+        """
         with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the caller's seed
             networks = Networks(config)
         return cls(name, config, networks, load_weights(folder, networks.components()), device, fast, folder)
 
     @torch.inference_mode()
     def segment(self, source: Any) -> Segmentation:
-        """Label a volume file, DICOM, or an image in memory."""
+        """Segment one scan.
+
+        Args:
+            source: A path that `read_scan` takes; a `Scan` or a `Volume`; an image of nibabel, TorchIO or
+                SimpleITK; or a pair of voxels and affine.
+
+        Returns:
+            The label maps on exactly the scan's grid, with the probabilities and ROIs behind them. Nothing
+                has judged them yet; `analyse` does that.
+
+        Raises:
+            InputError: If the scan cannot be read, is blank, or has a field of view outside the pipeline's
+                limits.
+            WrongType: If `source` is none of those types.
+
+        Examples:
+            >>> from zoo_core import load_pipeline
+            >>> labels = load_pipeline("my-run").segment("scan.nii.gz").labels
+            >>> labels.voxels.shape, labels.voxels.dtype.name
+            ((16, 16, 16), 'uint8')
+        """
         volume = as_scan(source).volume
         upright = volume.canonical()
         check_extent(upright.grid, self.config.grid.extent_mm)
@@ -97,16 +160,35 @@ class Pipeline:
         )
 
     def analyse(self, scan: Any, segmentation: Segmentation) -> Findings:
-        """The verdict and measurements of the pipeline's analyses."""
+        """Judge and measure a segmentation with the pipeline's analyses.
+
+        Args:
+            scan: The scan that was segmented, in any form that `segment` takes.
+            segmentation: What `segment` returned for it.
+
+        Returns:
+            The verdict and the measurements. They are empty if the pipeline has no analysis.
+
+        Raises:
+            UsageError: If the segmentation has another size than the scan.
+
+        Examples:
+            >>> from zoo_core import load_pipeline
+            >>> pipeline = load_pipeline("coarse-knee")
+            >>> findings = pipeline.analyse("scan.nii.gz", pipeline.segment("scan.nii.gz"))
+            >>> findings.rejection is not None  # the toy scan shows no knee
+            True
+        """
         whole = as_scan(scan, self.analyses.need_all_echoes)
         if whole.volume.voxels.shape != segmentation.labels.voxels.shape:
             raise UsageError("the segmentation is not of this scan: their sizes differ")
         return self.analyses.analyse(whole, segmentation)
 
     def _localize(self, image: Tensor, source: Grid) -> "_Localized":
-        """Slices are mostly planned along the anatomy, so the scan's own axes come first.
+        """Run the localizer, and choose the axes along which the networks work.
 
-        Those of a steeply oblique scan may not be. Then the scanner's axes are tried too, and the localizer's
+        Slices are mostly planned along the anatomy, so the scan's own axes come first. Those of a steeply
+        oblique scan may not follow the anatomy. Then the scanner's axes are tried too, and the localizer's
         confidence decides.
         """
 
@@ -123,7 +205,7 @@ class Pipeline:
 
 class _Localized(NamedTuple):
     frame: Grid
-    """The networks work along its axes."""
+    """The grid along whose axes the networks work."""
     image: Tensor
     coarse: Probabilities
 
@@ -141,6 +223,27 @@ def load_pipeline(
     device: str = "auto",
     fast: bool = True,
 ) -> Pipeline:
-    """Load a pipeline of the registry by name, the folder of a finished run, or `hf://owner/name`."""
+    """Load a trained pipeline.
+
+    Args:
+        pipeline: A name in the registry, the folder of a finished run, or `hf://owner/name[@revision]`. A
+            registry name wins over a folder of that name, which `./name` reaches.
+        overrides: Settings to change, by their dotted keys, as with `--set`.
+        device: `cpu`, `cuda`, or `auto` for CUDA if it is present.
+        fast: Whether to fold the batch norms, and use channels-last memory and bfloat16 hardware. Without it,
+            the networks run as they were built, in float32.
+
+    Returns:
+        The pipeline, with its weights checked against their hashes.
+
+    Raises:
+        UsageError: If the name or a setting is unknown, or the weights are missing, damaged or do not fit.
+
+    Examples:
+        >>> from zoo_core import load_pipeline
+        >>> pipeline = load_pipeline("coarse-knee", {"placement.margin_mm": 5})
+        >>> pipeline.name, pipeline.config.placement.margin_mm
+        ('coarse-knee', 5.0)
+    """
     listing = resolve(pipeline, overrides)
     return Pipeline.from_folder(listing.name, listing.config, listing.trained(), device, fast)

@@ -17,19 +17,47 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Item:
+    """One labelled case of a data set, as it is listed before any voxel is read.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core import find_scheme
+        >>> from zoo_core.interfaces import Item
+        >>> item = Item("case1", Path("labels.nii.gz"), Path("scan.nii.gz"), scheme=find_scheme("blob=1"))
+        >>> image, labels = item.read()
+        >>> image.voxels.shape, int(item.masks(labels)["blob"].sum())
+        ((16, 16, 16), 64)
+    """
+
     name: str
+    """The case's name, as messages and tables show it."""
     labels: Path
+    """The path of its label map."""
     image: Path | None = None
+    """The path of its image, or None if it has only labels."""
     person: str | None = None
+    """Whom it shows. All cases of one person stay in one split."""
     split: str | None = None
+    """`train`, `val` or `test`, if that is known."""
     scheme: Scheme | None = None
+    """What the values of its label map mean, if that is known."""
     reader: Callable[["Item"], tuple[Volume, Volume]] | None = None
-    """Gives the image and the labels, for files that are no ordinary volumes."""
+    """A function that reads the image and the labels, for files that are no ordinary volumes."""
     problem: str | None = None
-    """What listing it has shown to be wrong."""
+    """What was found to be wrong while the case was listed. `read` raises it."""
 
     def read(self, image: bool = True) -> tuple[Volume | None, Volume]:
-        """The image, if wanted, and the labels on the image's grid."""
+        """Read the case, and check that its image and labels lie on one grid.
+
+        Args:
+            image: Whether the image is wanted. An item with a `reader` reads it in any case.
+
+        Returns:
+            The image, or None if it was not read, and the labels in the image's axis order.
+
+        Raises:
+            InputError: If the item has a `problem`, a file cannot be read, or the grids differ.
+        """
         if self.problem:
             raise InputError(self.problem)
         if self.reader:
@@ -42,6 +70,7 @@ class Item:
         return picture, on_grid_of(picture, labels, "the image and its labels")
 
     def masks(self, labels: Volume) -> dict[str, np.ndarray]:
+        """Split the `labels` from `read` into a boolean mask for each structure. The item needs a scheme."""
         assert self.scheme
         return self.scheme.masks(labels.voxels)
 

@@ -20,3 +20,4 @@ KINDS: dict[str, type[Plugin]] = {
     "dataset": DatasetPlugin,
     "analysis": AnalysisPlugin,
 }
+"""The base class of each kind of plugin. A kind's entry-point group is `zoo.<kind>`."""

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Analyses:
-    """Their findings are merged. Of a single value, such as the side, the first that is given counts."""
+    """A pipeline's analyses, whose findings are merged.
+
+    Where only one value can hold, such as the side, the first that is given counts.
+    """
 
     components: tuple[Analysis, ...]
 
@@ -32,7 +35,7 @@ class Analyses:
 
     @classmethod
     def recorded(cls, settings: Mapping[str, Any]) -> Analyses:
-        """Those of the settings in a result's provenance."""
+        """Rebuild the analyses from the settings in a result's provenance."""
         named = filter(None, (settings.get("analysis"), *settings.get("further_analyses", ())))
         return cls(tuple(validate(Analysis, each, "the case's analysis") for each in named))
 
@@ -46,7 +49,7 @@ class Analyses:
 
     @property
     def needing_the_scan(self) -> list[str]:
-        """The names of those that cannot measure labels alone."""
+        """The names of the analyses that cannot measure from labels alone."""
         return [each.name for each in self.components if type(each.plugin).measure is AnalysisPlugin.measure]
 
     def examine(

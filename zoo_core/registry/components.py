@@ -13,7 +13,7 @@ P = TypeVar("P", bound=Plugin)
 
 
 class Component(Settings, Generic[P]):
-    """A plugin's name and its options, with the defaults filled in. A bare name stands for both."""
+    """A plugin's name and its options, with the defaults filled in. A bare name means default options."""
 
     kind: ClassVar[str]
     name: str

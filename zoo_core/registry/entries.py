@@ -132,7 +132,7 @@ class Registry:
         )
 
     def configs(self) -> Iterator[PipelineConfig]:
-        """Of the entries that are sound."""
+        """Yield the settings of each pipeline whose entry is valid."""
         for name in self.names():
             with suppress(UsageError):
                 yield self.entry(name).config
@@ -180,7 +180,20 @@ def current() -> Registry:
 
 @contextmanager
 def using_registry(*paths: str | os.PathLike[str]) -> Iterator[None]:
-    """Add registry files inside the block, also for the processes that it starts."""
+    """Add your own registry files for the length of a `with` block.
+
+    It sets the variable `ZOO_REGISTRY`, so the files also hold in other threads and in the processes that the
+    block starts.
+
+    Args:
+        *paths: YAML files that define pipelines, schemes or comparisons.
+
+    Examples:
+        >>> from zoo_core import describe_pipeline, using_registry
+        >>> with using_registry("my-registry.yaml"):
+        ...     print(describe_pipeline("blobs")["pipeline"]["description"])
+        A toy localizer that finds one blob
+    """
     files = filter(None, [os.environ.get(ENVIRONMENT), *map(os.path.abspath, paths)])
     with variable_set(ENVIRONMENT, os.pathsep.join(files)):
         yield

@@ -13,12 +13,27 @@ from zoo_core.interfaces.plugin import INTERFACE_VERSION, Plugin
 
 @dataclass(frozen=True)
 class PluginInfo:
+    """One installed plugin, as `list_plugins` describes it.
+
+    Examples:
+        >>> from zoo_core import list_plugins
+        >>> info = next(info for info in list_plugins() if info.name == "concat")
+        >>> info.kind, info.summary, info.error
+        ('skip', 'Plain concatenation, as in VNet.', None)
+    """
+
     kind: str
+    """Its kind, such as `backbone`."""
     name: str
+    """The name by which settings choose it."""
     package: str
+    """The package that provides it."""
     version: str
+    """That package's version."""
     summary: str = ""
+    """The first line of its docstring."""
     error: str | None = None
+    """Why it cannot be used, or None if it loads."""
 
 
 class _Driver(DriverManager):
@@ -62,7 +77,17 @@ def load(kind: str, name: str) -> type[Plugin]:
 
 
 def list_plugins() -> list[PluginInfo]:
-    """Every installed plugin with its summary or, if it is broken, its error."""
+    """List every installed plugin, like `zoo plugins`.
+
+    Returns:
+        One entry for each plugin, ordered by kind and name. A broken plugin has its `error`, and raises
+            nothing.
+
+    Examples:
+        >>> from zoo_core import list_plugins
+        >>> {info.name: info.kind for info in list_plugins()}["vnet"]
+        'localizer'
+    """
     rows = []
     for info in (info for kind in KINDS for info in installed(kind)):
         try:

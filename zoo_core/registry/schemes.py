@@ -10,7 +10,24 @@ _MAPPING = re.compile(r"([a-z][a-z0-9_]*)=(\d+(?:\+\d+)*)")
 
 
 def find_scheme(text: str) -> Scheme:
-    """A name in the registry, a pipeline's own `scheme`, or a mapping such as `a=1,b=2+3,background=4`."""
+    """Look up a label scheme by its name, or read one that is spelled out.
+
+    Args:
+        text: The name of a scheme in the registry, a pipeline's own `scheme`, or a mapping such as
+            `a=1,b=2+3,background=4`.
+
+    Returns:
+        What each label value means.
+
+    Raises:
+        UsageError: If the name is unknown, or the mapping is malformed or gives a value two meanings.
+
+    Examples:
+        >>> from zoo_core import find_scheme
+        >>> scheme = find_scheme("core=1,shell=2+3,background=4")
+        >>> scheme.structures, scheme.background
+        ({'core': (1,), 'shell': (2, 3)}, (4,))
+    """
     if "=" in text:
         parts = [_MAPPING.fullmatch(part) for part in "".join(text.lower().split()).strip(",").split(",")]
         if not all(parts):

@@ -51,7 +51,27 @@ def _row(result: Result, figures: dict[str, Any]) -> dict[str, Any]:
 
 
 def to_pandas(results: PathLike | Result | Iterable[Result | Mapping[str, Any]]) -> pandas.DataFrame:
-    """A table with a row for each result, and the columns of `cohort.csv`."""
+    """Make a pandas table of results.
+
+    Args:
+        results: An output folder of `run`; one result or several, from `run` or `measure`; or the rows of
+            `change`.
+
+    Returns:
+        A table with one row for each result, and the columns of `cohort.csv`. Rows of `change` keep their own
+            columns.
+
+    Raises:
+        UsageError: If a path is no folder.
+        WrongType: If an element is neither a result nor a row.
+
+    Examples:
+        >>> from zoo_core import Result, to_pandas
+        >>> result = Result(case="a", input="a.nii", status="ok", measurements={"blob": {"volume_mm3": 512}})
+        >>> to_pandas([result])[["case", "status", "blob_volume_mm3"]]
+          case status  blob_volume_mm3
+        0    a     ok            512.0
+    """
     import pandas
 
     if isinstance(results, str | os.PathLike):
@@ -75,7 +95,7 @@ def _heading(manifest_column: str, ours: Collection[str]) -> str:
 
 
 def results_in(output: Path) -> Iterator[Result]:
-    """Of every real case, in the order of their names."""
+    """Yield the result of every case but the synthetic example, in the order of their names."""
     for name in sorted(os.listdir(output)):
         if not name.startswith(".") and (output / name / RESULT).exists():
             try:
@@ -87,7 +107,10 @@ def results_in(output: Path) -> Iterator[Result]:
 
 
 def write_cohort(output: Path) -> None:
-    """The rows wait in a file until all columns are known, so that memory does not grow with them."""
+    """Write the cohort's table and page.
+
+    The rows wait in a temporary file until all columns are known, so that memory does not grow with them.
+    """
     carried: dict[str, Any] = {}
     measured: dict[str, Any] = {}
     page = CohortPage()

@@ -9,7 +9,7 @@ from zoo_core.results.record import REPORT, Result
 from zoo_core.results.templating import render
 
 OPENING = '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="generator" content="zoo">'
-"""A page that begins so is zoo's own, and may be replaced."""
+"""How zoo's own page begins. Only a page that begins with this may be replaced."""
 _VERDICTS = ("failed", "rejected", "doubtful", "ok")
 _MOST_OK = 1000  # a browser labours under many more rows, and nobody reads them
 

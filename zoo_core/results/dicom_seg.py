@@ -83,7 +83,7 @@ def write_seg(
 
 
 def _completed(header: Dataset) -> Dataset:
-    """Anonymisers drop attributes that must be present, even if empty."""
+    """Copy a header, and add the attributes that must be present even if empty, which anonymisers drop."""
     header = copy.deepcopy(header)
     for keyword in _MAY_BE_EMPTY:
         header.setdefault(keyword, "")

@@ -23,7 +23,7 @@ def write_exports(
     findings: Findings,
     codes: Codes | None,
 ) -> list[str]:
-    """Returns a note for each that cannot be made."""
+    """Write the wanted exports, and return a note for each that cannot be made."""
     notes = []
     if "meshes" in wanted:
         write_meshes(folder, findings.surfaces)
@@ -46,7 +46,7 @@ def write_meshes(folder: Path, surfaces: Mapping[str, Surface]) -> None:
 
 
 def _as_vtk(surface: Surface) -> bytes:
-    """Closed, in legacy polydata: the inner side, the outer side, and a wall along their edges."""
+    """Encode a layer as a closed mesh in VTK's legacy polydata: inner side, outer side and a wall between."""
     inner, faces, count = surface.mesh.vertices, surface.mesh.faces, len(surface.mesh.vertices)
     points = (
         np.concatenate([inner, inner + surface.normals * surface.thickness_mm[:, None]]) @ LPS_TO_RAS[:3, :3]

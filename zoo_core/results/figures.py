@@ -9,7 +9,7 @@ from zoo_core.results.record import Result
 
 class FigureTable(NamedTuple):
     keys: list[str]
-    """Of the measurements: one for each column after the region's."""
+    """The keys of the measurements, one for each column after the region's name."""
     rows: list[list[str]]
 
 
@@ -34,5 +34,5 @@ def figure_table(result: Result, regions: Iterable[str]) -> FigureTable:
 
 
 def main_regions(result: Result) -> list[str]:
-    """Those that the analysis has declared as such, or else all."""
+    """List the regions that the analysis has declared as the main ones, or else all."""
     return [name for name in result.measurements if name in result.main_regions or not result.main_regions]

@@ -42,7 +42,7 @@ class OutputOptions:
 
 
 def earlier_files(folder: Path) -> set[str]:
-    """The files of an earlier result, which may be replaced. One that the user has edited is refused."""
+    """List the files of an earlier result, which may be replaced. Raise if the user has edited one."""
     if not folder.exists():
         return set()
     files = read_result(folder).files
@@ -55,9 +55,9 @@ def earlier_files(folder: Path) -> set[str]:
 
 
 def corrected_digest(folder: Path, result: Result, trust_timestamps: bool = False) -> str | None:
-    """A hash of the case's label maps if the user has edited one, otherwise None.
+    """Return a hash of the case's label maps if the user has edited one, and otherwise None.
 
-    In a `trust_timestamps`, files that have not been touched since the record was written are not read.
+    With `trust_timestamps`, files that have not been touched since the record was written are not read.
     """
     paths = [folder / name for name in (LABELS, result.context_file) if name in result.files and name]
     paths = [path for path in paths if path.exists()]
@@ -120,7 +120,7 @@ def _has_only_a_failure(folder: Path) -> bool:
 
 
 def write_failure(folder: Path, result: Result) -> None:
-    """Record why a case failed. An earlier run's files all stay, but no longer stand in the table."""
+    """Record why a case failed. An earlier run's files all stay, but the table shows the failure."""
     if folder.exists():
         update_record(folder, result, RESULT if _has_only_a_failure(folder) else FAILURE)
         return
@@ -130,7 +130,7 @@ def write_failure(folder: Path, result: Result) -> None:
 
 
 def retire(folder: Path, reason: str | None) -> None:
-    """For a case that its input no longer gives."""
+    """Mark a case that its input no longer gives as failed, or remove it if it holds only a failure."""
     if not folder.exists():
         return
     if _has_only_a_failure(folder):

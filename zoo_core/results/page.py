@@ -29,7 +29,7 @@ _MOST_PIXELS = 480
 def write_pages(
     folder: Path, result: Result, image: Volume | None, labels: Volume, findings: Findings
 ) -> None:
-    """Without the image there are no slices to show."""
+    """Write the report and the overview picture. Without the image there are no slices and no picture."""
     (folder / REPORT).write_text(report_page(result, image, labels, findings), "utf-8")
     if image:
         names = {label: name for name, label in result.labels.items()}
@@ -70,7 +70,7 @@ def _encoded(content: bytes) -> str:
 
 
 def _strip(slices: np.ndarray, kind: str, **options: int) -> str:
-    """All slices as one tall picture."""
+    """Encode all slices as one tall picture, in a data URL."""
     file = io.BytesIO()
     Image.fromarray(slices.reshape(-1, slices.shape[2])).save(file, kind, **options)
     return f"data:image/{kind};base64,{_encoded(file.getvalue())}"
@@ -105,7 +105,7 @@ def _stacks(image: Volume, labels: Volume, values: Collection[int]) -> list[dict
 
 
 def _slices(volume: Volume, view: Box, axis: int, numbers: np.ndarray) -> np.ndarray:
-    """As pictures (slice, row, column), which run against the volume's axes."""
+    """Cut out slices as pictures (slice, row, column). Rows and columns run against the volume's axes."""
     step = math.ceil(max(np.delete(view.shape, axis)) / _MOST_PIXELS)
     across = np.moveaxis(volume.voxels[view.slices], axis, 0)
     return across[numbers - view.start[axis], ::-step, ::-step].swapaxes(1, 2)

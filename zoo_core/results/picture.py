@@ -10,6 +10,10 @@ from zoo_core.imaging.volume import Volume
 
 _PANEL = 560  # pixels along the longest side of the field of view
 _MARGIN = 30
+_WINDOW_PERCENTILES = (0.5, 99.3)
+_ALONG_FROM = 1.5  # the multiple of a label's median area above which a slice is penalised
+_MOST_EXCESS = 3
+_ALONG_PENALTY = 0.2
 COLOURS = ((255, 80, 70), (60, 225, 110), (80, 170, 255), (255, 215, 60), (230, 110, 255), (70, 235, 235))
 # The letters at a panel's left and top edges. The patient's right is on the left, as radiologists look.
 PLANES = (("sagittal", "A", "S"), ("coronal", "R", "S"), ("axial", "R", "A"))
@@ -19,7 +23,7 @@ def display_window(image: Volume) -> tuple[float, float]:
     """The values that are shown as black and as white."""
     sample = image.voxels[::4, ::4, ::4]
     finite = sample[np.isfinite(sample)].astype(float)
-    dark, bright = np.percentile(finite, [0.5, 99.3]).tolist() if finite.size else (0, 0)
+    dark, bright = np.percentile(finite, _WINDOW_PERCENTILES).tolist() if finite.size else (0, 0)
     return dark, bright if bright > dark else dark + 1
 
 
@@ -59,13 +63,21 @@ def three_planes(image: Volume, labels: Volume, names: Mapping[int, str]) -> Ima
 
 
 def best_slice(areas: Sequence[np.ndarray]) -> int:
-    """From each label's area in every slice. One far above a label's usual area runs along it."""
+    """Choose the slice that best cuts across the labels, given each label's area in every slice.
+
+    A slice with far more than a label's usual area runs along that label, and scores less.
+    """
     count = len(areas[0])
     shares = [area / np.median(area[area > 0]) for area in areas if area.any()]
     if not shares:
         return count // 2
-    # A label that spans few slices lies along them too, and counts for less.
-    score = sum(np.count_nonzero(s) * (np.minimum(s, 1) - 0.2 * np.clip(s - 1.5, 0, 3)) for s in shares)
+
+    def merit(share: np.ndarray) -> np.ndarray:
+        excess = np.clip(share - _ALONG_FROM, 0, _MOST_EXCESS)
+        # A label that spans few slices lies along them too, and counts for less.
+        return np.count_nonzero(share) * (np.minimum(share, 1) - _ALONG_PENALTY * excess)
+
+    score = sum(map(merit, shares))
     return int(np.argmax(score + ndimage.uniform_filter1d(score, max(1, count // 10))))
 
 

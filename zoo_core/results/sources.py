@@ -1,4 +1,4 @@
-"""The inputs behind the paths that a user names. One becomes a case, or with several DICOM series several."""
+"""The inputs behind the paths that a user names. Each gives one case, or one for each DICOM series."""
 
 import hashlib
 import os
@@ -25,9 +25,9 @@ class Source:
     places: tuple[Path, ...]
     """A file, or the folders that hold one set of DICOM files."""
     named: str
-    """As the user typed it."""
+    """The path as the user typed it."""
     met: bool = False
-    """Whether it was met in a tree, where what holds no scan is passed over."""
+    """Whether it was found by searching a folder tree. Such a source is skipped if it holds no scan."""
     columns: dict[str, str] = field(default_factory=dict)
     """The other cells of its row in a manifest."""
 
@@ -37,7 +37,7 @@ class Source:
 
     @cached_property
     def id(self) -> str:
-        """Its name, and a hash of its full path that keeps namesakes apart."""
+        """The source's name, and a hash of its full path that tells sources of the same name apart."""
         path = self.places[0].resolve()
         name = re.sub(r"[^\w.-]+", "_", stem(path) or path.name).strip("._-")[:48]
         return f"{name or 'scan'}-{hashlib.sha256(bytes(path)).hexdigest()[:10]}"
@@ -46,7 +46,7 @@ class Source:
         return self.id if len(siblings) == 1 else f"{self.id}-series{series}"
 
     def stamp(self) -> str | None:
-        """Changes when one of its files does, by name, size or time. None if it cannot be seen."""
+        """Return a hash of the names, sizes and times of its files, or None if they cannot be listed."""
         try:
             files = [f for p in self.places for f in (sorted(p.iterdir()) if p.is_dir() else companions(p))]
             states = [
@@ -67,7 +67,7 @@ def source_of(case: str) -> str | None:
 
 
 def find_sources(inputs: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """Files, the scans in folders at any depth, and the rows of manifests; each once."""
+    """List the named files, the scans in folders at any depth, and the rows of manifests, each once."""
     found: dict[str, Source] = {}
     for path in map(Path, inputs):
         if not path.exists():

@@ -35,9 +35,10 @@ class Listing:
 def resolve(
     pipeline: PathLike, overrides: Overrides | None = None, weights: bool = True, refresh: bool = False
 ) -> Listing:
-    """A name in the registry comes before a folder of that name, which `./name` reaches.
+    """Find a pipeline's settings and weights by its name, folder or Hub address.
 
-    Without `weights`, those of a registry's entry are not looked for. `refresh` asks the Hub again.
+    A name in the registry wins over a folder of that name, which `./name` reaches. If `weights` is false, the
+    weights of a registry entry are not looked for. `refresh` asks the Hub again.
     """
     registry, text = current(), os.fspath(pipeline)
     if text.startswith(PREFIX):
@@ -53,7 +54,10 @@ def resolve(
 
 
 def _as_trained(entry: Entry, folder: Path | None) -> PipelineConfig:
-    """An entry of another package can change, so what an entry with weights inherits comes from those."""
+    """Return an entry's settings, taking those that it inherits from other files from its weights.
+
+    The entry that it extends can change with its package, but the weights cannot.
+    """
     if folder is None or not entry.inherits_from_other_files:
         return entry.config
     trained = read_manifest(folder).pipeline.model_dump(mode="json")
@@ -83,7 +87,18 @@ def _folder(entry: Entry, refresh: bool) -> Path | None:
 
 
 def list_pipelines() -> list[dict[str, Any]]:
-    """Each pipeline of the registries, and where its weights are. A broken one has its error."""
+    """List the pipelines of all registries, like `zoo list`.
+
+    Returns:
+        One dict for each pipeline, with its `name` and `description`, whether it has `weights`, their
+            `location` (`bundled`, `folder`, `hub` or None), and an `error` that is None unless the entry is
+            broken.
+
+    Examples:
+        >>> from zoo_core import list_pipelines
+        >>> {row["name"]: row["location"] for row in list_pipelines()}["coarse-knee"]
+        'bundled'
+    """
     registry = current()
 
     def row(name: str, error: str | None = None) -> dict[str, Any]:
@@ -94,7 +109,12 @@ def list_pipelines() -> list[dict[str, Any]]:
         except UsageError as broken:
             return row(name, str(broken))
         weights = entry.weights
-        place = weights and ("hub" if weights.hub else "bundled" if weights.package else "folder")
+        if weights is None:
+            place = None
+        elif weights.hub:
+            place = "hub"
+        else:
+            place = "bundled" if weights.package else "folder"
         text = entry.config.description
         return {"name": name, "weights": bool(weights), "location": place, "description": text, "error": None}
 
@@ -102,7 +122,24 @@ def list_pipelines() -> list[dict[str, Any]]:
 
 
 def describe_pipeline(pipeline: PathLike, overrides: Overrides | None = None) -> dict[str, Any]:
-    """Every setting of a pipeline, with the defaults written out."""
+    """Give every setting of a pipeline with the defaults written out, like `zoo show`.
+
+    Args:
+        pipeline: A name in the registry, a pipeline folder, or `hf://owner/name[@revision]`.
+        overrides: Settings to change, by their dotted keys.
+
+    Returns:
+        A dict that JSON can hold, with the `name`, the folder of the `weights` or None, the versions of the
+            `plugins`, and the settings under `pipeline`.
+
+    Raises:
+        UsageError: If the name or a setting is unknown.
+
+    Examples:
+        >>> from zoo_core import describe_pipeline
+        >>> describe_pipeline("my-run", {"agents.blob.roi": [12, 12, 8]})["pipeline"]["agents"]["blob"]["roi"]
+        [12, 12, 8]
+    """
     listing = resolve(pipeline, overrides)
     return {
         "name": listing.name,

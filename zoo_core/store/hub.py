@@ -9,7 +9,22 @@ from zoo_core.base.errors import ZooError, one_line
 
 @contextmanager
 def talking_to_hub(what: str) -> Iterator[None]:
-    """Inside, huggingface-hub sends no telemetry, and its errors become one line about `what`."""
+    """Wrap calls to the Hugging Face Hub, so that they send no telemetry and fail with one clear line.
+
+    Args:
+        what: What is being fetched or sent. The error message begins with it.
+
+    Raises:
+        ZooError: In place of any other exception inside the block.
+
+    Examples:
+        >>> from zoo_core import talking_to_hub
+        >>> from huggingface_hub import hf_hub_download
+        >>> with talking_to_hub("the encoder"):
+        ...     hf_hub_download("someone/missing", "config.json", cache_dir="cache")
+        Traceback (most recent call last):
+        zoo_core.base.errors.ZooError: the encoder: no such repository; if it is private, log in with: ...
+    """
     from huggingface_hub import constants, errors
 
     # The transfer library hf_xet reads the variable; huggingface-hub read it when it was imported.

@@ -65,7 +65,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def _require_plugins(used: object, path: Path) -> None:
-    """A pipeline is data: it can name installed plugins, and zoo never installs one."""
+    """Refuse a pipeline that names a plugin which is not installed. zoo never installs one itself."""
     for key, package in used.items() if isinstance(used, dict) else ():
         kind, _, name = key.partition(":")
         if not any(info.name == name for info in plugins.installed(kind)):

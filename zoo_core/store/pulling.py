@@ -41,9 +41,10 @@ def cache_folder() -> Path:
 
 
 def fetch(address: Address, pinned: str | None = None, refresh: bool = False) -> Path:
-    """The folder of that revision. A branch stays at the commit that was fetched, until `refresh`.
+    """Return the cached folder of a revision, downloading it if that is needed.
 
-    `pinned` is the sha256 that its config file must have.
+    A branch stays at the commit that was fetched, until `refresh` is true. `pinned` is the sha256 that the
+    config file must have.
     """
     home = cache_folder() / address.repository.replace("/", "--")
     note = home / "revisions" / quote(address.revision, safe="")

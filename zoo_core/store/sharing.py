@@ -23,14 +23,47 @@ _FRONT_MATTER = "---\nlibrary_name: zoo\npipeline_tag: image-segmentation\ntags:
 
 @dataclass(frozen=True)
 class Published:
+    """Where `push` has put a pipeline.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core import list_pipelines, push, using_registry
+        >>> published = push("my-run", "someone/blobs")
+        >>> _ = Path("shared.yaml").write_text(published.entry)
+        >>> with using_registry("shared.yaml"):
+        ...     print(list_pipelines()[-1]["location"])
+        hub
+    """
+
     address: str
+    """`hf://owner/name@commit`, which `load_pipeline` takes."""
     private: bool
+    """Whether the repository is private."""
     entry: str
-    """A registry file whose entry pins exactly these weights."""
+    """The text of a registry file whose entry pins exactly these weights."""
 
 
 def pull(pipeline: PathLike, output: PathLike | None = None) -> Path:
-    """Fetch and verify a pipeline, and return its folder. With `output`, that is a copy to carry away."""
+    """Fetch a pipeline and verify it, so that it then works offline.
+
+    Args:
+        pipeline: `hf://owner/name[@revision]`, a name in the registry, or a pipeline folder. A branch is
+            fetched at its newest commit.
+        output: A new folder to copy the pipeline to, for carrying it to another machine.
+
+    Returns:
+        The pipeline's folder, which is `output` if that is given.
+
+    Raises:
+        UsageError: If `output` exists, or the pipeline has no weights.
+        ZooError: If the Hub cannot be reached, or a file does not have its hash.
+
+    Examples:
+        >>> from zoo_core import pull, push
+        >>> address = push("my-run", "someone/blobs").address
+        >>> sorted(path.name for path in pull(address, "copy").iterdir())
+        ['README.md', 'agent-blob.safetensors', 'config.json', 'localizer.safetensors']
+    """
     if output is not None and Path(output).exists():
         raise UsageError(f"{output} exists; name a new folder")
     folder = resolve(pipeline, refresh=True).trained()
@@ -46,7 +79,29 @@ def pull(pipeline: PathLike, output: PathLike | None = None) -> Path:
 
 
 def push(pipeline: PathLike, repository: str, public: bool = False) -> Published:
-    """Upload the weights, the config and the card, and nothing else of a run."""
+    """Publish a pipeline on the Hugging Face Hub.
+
+    It uploads the weights, the config and the card, and nothing else of a run. Of a data set's options, only
+    those that its plugin calls public stay in the config.
+
+    Args:
+        pipeline: The folder of a finished run, or a name in the registry.
+        repository: `owner/name`. The repository is made if it does not exist.
+        public: Whether a new repository is public. It is also needed to push to one that is public already.
+
+    Returns:
+        The address of the new commit, and a registry entry that pins it.
+
+    Raises:
+        UsageError: If the pipeline has no weights, or the repository is public and `public` is false.
+        ZooError: If the Hub cannot be reached or refuses.
+
+    Examples:
+        >>> from zoo_core import push
+        >>> published = push("my-run", "someone/blobs")
+        >>> published.address, published.private
+        ('hf://someone/blobs@...', True)
+    """
     address, folder = Address.parse(repository), resolve(pipeline).trained()
     if "@" in repository:
         raise UsageError("a push makes a new revision; name the repository without one")
@@ -96,7 +151,7 @@ def _without_local_details(manifest: Manifest) -> Manifest:
 
 
 def _settings(manifest: Manifest) -> dict[str, Any]:
-    """As changes to the entry that it was trained from, if that gives the same; otherwise whole."""
+    """Express the settings as changes to the entry that they were trained from, or else in full."""
     whole, known = manifest.pipeline.model_dump(mode="json"), entries.current()
     if manifest.name not in known.names():
         return whole

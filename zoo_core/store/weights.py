@@ -27,7 +27,7 @@ def serialised(network: nn.Module, kernels_as: str = "float32") -> bytes:
 def save_pipeline(
     folder: Path, name: str, config: PipelineConfig, components: Mapping[str, nn.Module], card: str
 ) -> None:
-    """The config file is written last: a folder that has one is complete."""
+    """Write a pipeline folder. The config file comes last, so a folder that has one is complete."""
     hashes = {}
     for component, network in components.items():
         with atomic(folder / f"{component}.safetensors") as path:

@@ -69,7 +69,7 @@ class Arms:
         return plan(self.pipelines[arm], self._data, {**general, **scoped, **extra})
 
     def run_of(self, arm: str) -> Run:
-        """That of a rival exists once the baseline is trained, since it is given the baseline's time."""
+        """Return an arm's run. A rival gets the baseline's training time, so the baseline must be trained."""
         if arm not in self._runs:
             request = self.requests[arm]
             if arm in self._comparison.rivals:
@@ -87,7 +87,7 @@ class Arms:
         return self._runs[arm]
 
     def effort(self, arm: str) -> tuple[dict[str, int], float]:
-        """The steps of each stage, and the seconds of all."""
+        """Return the steps of each of an arm's stages, and their total seconds."""
         run = self.run_of(arm)
         states = {kind.name: _state(run, kind) for kind in run.stages}
         return {name: state.step for name, state in states.items()}, sum(s.seconds for s in states.values())
@@ -100,7 +100,8 @@ class Arms:
         for arm in self._comparison.arms:
             self.run_of(arm)
         rivals = [arm for arm in wanted if arm in self._comparison.rivals]
-        order = list(dict.fromkeys([*[baseline] * (baseline in wanted or bool(rivals)), *rivals, *wanted]))
+        first = [baseline] if baseline in wanted or rivals else []
+        order = list(dict.fromkeys([*first, *rivals, *wanted]))
         while left := [arm for arm in order if not self.is_trained(arm)]:
             ready = [arm for arm in left if arm not in rivals or self.is_trained(baseline)]
             if not any(self._advance(self.run_of(arm)) for arm in ready):
@@ -109,7 +110,10 @@ class Arms:
             self.run_of(arm)
 
     def _advance(self, run: Run) -> bool:
-        """Take one more of its stages to the end. False if all that could begin are in other hands."""
+        """Finish one more stage of a run.
+
+        Return False if other processes hold every stage that could begin.
+        """
         open_stages = [kind for kind in run.stages if not _state(run, kind).finished]
         if not open_stages:
             return run.advance(())

@@ -41,7 +41,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, path: Path, recipe: dict[str, Any]) -> "Checkpoint":
-        """The checkpoint at `path`, which must be of this recipe; or, if there is none, a stage's start."""
+        """Load the checkpoint at `path`, which must have this recipe. Without one, start the stage anew."""
         if not path.exists():
             return cls(recipe)
         try:
@@ -56,7 +56,7 @@ class Checkpoint:
 
 
 def first_difference(stored: Any, now: Any) -> str | None:
-    """Between the settings that a run has stored and those that it is asked to go on with."""
+    """Describe the first difference between a run's stored settings and the present ones, if any."""
     return _difference(with_added_settings(stored, now), now, "")
 
 

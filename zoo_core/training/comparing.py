@@ -26,18 +26,41 @@ _MARKER = ".zoo-comparison"
 
 @dataclass(frozen=True)
 class ComparisonResult:
+    """The scores of every arm of a comparison on the same held-out cases. `compare` returns one.
+
+    Examples:
+        >>> from zoo_core import compare, using_registry
+        >>> with using_registry("my-registry.yaml"):
+        ...     result = compare("data/manifest.csv", "comparison", "widths", split="val", device="cpu")
+        >>> [case.person for case in result.scores["wide"]]
+        ['person3']
+        >>> result.differences["wide"]["blob"]["dsc"].people
+        1
+    """
+
     split: str
+    """The split that was scored: `val` or `test`."""
     baseline: str
+    """The arm that the others are compared with."""
     scores: dict[str, list[CaseScores]]
+    """Each arm's scores, case by case, in the form of `Evaluation.cases`."""
     steps: dict[str, dict[str, int]]
+    """How many steps each arm has trained in each stage."""
     minutes: dict[str, float]
+    """How long each arm has trained."""
 
     @property
     def differences(self) -> dict[str, dict[str, dict[str, Difference]]]:
+        """Each other arm's scores minus the baseline's, by arm, structure and metric.
+
+        A difference is paired by person. It has its `mean`, the `low` and `high` ends of its 95% t interval,
+        and the number of `people`.
+        """
         others = ((arm, cases) for arm, cases in self.scores.items() if arm != self.baseline)
         return {arm: paired(cases, self.scores[self.baseline]) for arm, cases in others}
 
     def as_json(self) -> dict[str, Any]:
+        """Return the fields, each arm's `summary` and the `differences` as a dict that JSON can hold."""
         summary = {arm: summarise(cases) for arm, cases in self.scores.items()}
         whole = {"format_version": 1, **vars(self), "summary": summary, "differences": self.differences}
         return json.loads(json.dumps(whole, default=asdict))
@@ -53,7 +76,37 @@ def compare(
     device: str = "auto",
     workers: int | None = None,
 ) -> ComparisonResult | None:
-    """Train what is missing, then score. With `arms`, only those are trained, and nothing is scored."""
+    """Train several pipelines on one data set and score them on the same people, like `zoo compare`.
+
+    Only what is missing is trained, so the same call resumes. A stage that several arms have in common is
+    trained once.
+
+    Args:
+        data: The labelled data, or None if the data set plugin needs no path.
+        output: A new or empty folder, or that of this comparison. It gets a run for each arm, and the scores
+            as `<split>.csv` and `<split>.json`.
+        comparison: The name of a comparison in the registry.
+        overrides: Settings to change, by their dotted keys. A key of the form `ARM:KEY` changes only that
+            arm.
+        arms: If any are given, only these arms are trained, and nothing is scored.
+        split: The split to score on: `val` or `test`.
+        device: `cpu`, `cuda`, or `auto` for CUDA if it is present.
+        workers: The number of loader processes. The default is 4 with CUDA, and otherwise 0.
+
+    Returns:
+        The scores, or None if `arms` was given.
+
+    Raises:
+        UsageError: If a name or setting is unknown, or `output` holds something else.
+        InputError: If the data has problems, or has nobody in `split`.
+
+    Examples:
+        >>> from zoo_core import compare, using_registry
+        >>> with using_registry("my-registry.yaml"):
+        ...     result = compare("data/manifest.csv", "comparison", "widths", device="cpu")
+        >>> result.baseline, result.steps
+        ('narrow', {'narrow': {'localizer': 2}, 'wide': {'localizer': 2}})
+    """
     design, folder = entries.current().comparison(comparison), Path(output)
     if folder.exists() and not (
         folder.is_dir() and ((folder / _MARKER).exists() or not any(folder.iterdir()))

@@ -14,7 +14,7 @@ Row = dict[str, float]
 class History:
     rows: list[Row] = field(default_factory=list)
     sums: Row = field(default_factory=dict)
-    """Of the losses of the `count` steps since the last row."""
+    """The sum of each loss over the `count` steps since the last row."""
     count: int = 0
 
     def add(self, losses: Mapping[str, float]) -> None:

@@ -124,16 +124,17 @@ class JointStage(Stage):
             loss_of(name, output) for name, output in zip(self.config.agents, outputs, strict=True) if output
         ]
         if not self.config.discriminator:
-            return torch.stack(own).sum() + 0 * fused.sum()  # a group waits for a gradient of every output
+            # DistributedDataParallel waits for a gradient of every output, so the fused one is included.
+            return torch.stack(own).sum() + 0 * fused.sum()
         with fixed(self.trained["discriminator"], batch_statistics=True):
             _, fake = self._judge(self.trained["discriminator"], sample, fused)
         return collaborative_loss(own, fused, sample.target, fake, self.joint.adversarial_weight)
 
     def _judge(self, discriminator: nn.Module, sample: JointSample, fused: Tensor) -> Tensor:
-        """The logits for the true mask and for the fused one.
+        """Return the discriminator's logits for the true mask and for the fused one.
 
-        They are one batch in both phases. Apart, the norms' batch statistics would give the answer away;
-        and by their running statistics, its logits are far from those that it has learned.
+        The two masks form one batch in both phases. In separate batches, the batch norms' statistics would
+        reveal which is which. With running statistics, the logits would be far from those of training.
         """
         masks = torch.cat([sample.target, fused])
         images = sample.image.expand(2, -1, -1, -1, -1)

@@ -29,7 +29,7 @@ def _unchanged(sample: T) -> T:
 
 
 class Loader(Generic[T]):
-    """`draw(index)` must depend on the index alone. It is quickest when asked for one after the other."""
+    """Gives `draw(index)`, which must depend on the index alone. It is quickest for consecutive indices."""
 
     def __init__(self, draw: Callable[[int], T], workers: int) -> None:
         self._draw, self._workers = draw, workers
@@ -60,5 +60,5 @@ class Loader(Generic[T]):
 
 
 def is_dead_loader(error: RuntimeError) -> bool:
-    """torch raises this from a signal handler, so it can come from any line of a step."""
+    """Tell whether an error reports a dead loader. torch raises it from a signal handler, at any line."""
     return str(error).startswith("DataLoader worker")

@@ -39,7 +39,7 @@ def _noting_sigterm() -> Iterator[threading.Event]:
 
 
 class Loop:
-    """Puts `stage` in the `state` of the checkpoint at `path`. `budget` is in seconds."""
+    """Trains one stage, starting from `state` and saving checkpoints at `path`. `budget` is in seconds."""
 
     def __init__(self, stage: Stage, state: Checkpoint, path: Path, logs: Path, budget: float | None) -> None:
         self.stage, self.state, self.path, self._budget = stage, state, path, budget or math.inf
@@ -79,7 +79,7 @@ class Loop:
             except RuntimeError as error:
                 if not is_dead_loader(error):
                     raise
-                if sigterm.is_set():  # it was sent to the loaders too
+                if sigterm.is_set():  # the signal has ended the loaders too
                     raise Stopped("stopped; the same command resumes from the last checkpoint") from None
                 raise ZooError(
                     f"a loader died at step {state.step} of the {stage.name} stage ({one_line(error)}). "
@@ -100,7 +100,7 @@ class Loop:
             )
         stage.group.share_statistics(stage.trained)
         now = time.monotonic()
-        # Every member of a group must reach the same decisions.
+        # All ranks must decide alike, so they average their clocks and stop flags.
         agreed = stage.group.mean(
             {"took": now - self._clock, "unsaved": now - self._saved, "stop": float(sigterm.is_set())}
         )

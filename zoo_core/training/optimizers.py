@@ -7,14 +7,19 @@ from torch import Tensor, nn
 
 from zoo_core.registry import config
 
-_WARM_UP = 0.02
-_COOL_DOWN = 0.65
+_WARM_UP = 0.02  # the share of a stage over which the learning rate rises
+_COOL_DOWN = 0.65  # the last share, over which it falls to zero
+_MUON_MOMENTUM = 0.9
+_ADAM_UPDATE_RMS = 0.2  # Muon's update is scaled to this typical size of Adam's
+_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
+_BETAS_BESIDE_MUON = (0.9, 0.99)
 
 
 class Progress(NamedTuple):
     step: int
     done: float
-    """The share of the stage that is behind it: of its steps or of its time, whichever is greater."""
+    """The finished share of the stage: of its steps or of its time, whichever is greater."""
 
 
 class Muon(torch.optim.Optimizer):
@@ -24,7 +29,7 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, kernels: list[nn.Parameter], lr: float, weight_decay: float) -> None:
-        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9})
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay, "momentum": _MUON_MOMENTUM})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -35,22 +40,24 @@ class Muon(torch.optim.Optimizer):
                 average.lerp_(gradient, 1 - group["momentum"])
                 update = _orthogonalise(gradient.lerp(average, group["momentum"]))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.sub_(update.reshape(kernel.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
+                step_size = group["lr"] * _ADAM_UPDATE_RMS * max(update.shape) ** 0.5
+                kernel.sub_(update.reshape(kernel.shape), alpha=step_size)
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which take every singular value near 1."""
+    """Bring every singular value of a matrix near 1, by Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalise(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-12)
-    for _ in range(5):
+    linear, cubic, quintic = _NEWTON_SCHULZ_COEFFICIENTS
+    for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+        matrix = linear * matrix + (quintic * gram @ gram + cubic * gram) @ matrix
     return matrix
 
 
 class Solver:
-    """The optimizers of one network. The learning rate is a function of the moment, so it needs no state."""
+    """The optimizers of one network. The learning rate follows from the progress, so it needs no state."""
 
     def __init__(
         self, network: nn.Module, settings: config.Optimizer, stage: config.StageSettings, epoch: int
@@ -67,10 +74,12 @@ class Solver:
             others = [p for p in parameters if not any(p is kernel for kernel in kernels)]
             self.optimizers = [Muon(kernels, settings.lr, settings.weight_decay)] if kernels else []
             if others:
-                self.optimizers.append(torch.optim.AdamW(others, settings.lr, (0.9, 0.99), weight_decay=0))
+                self.optimizers.append(
+                    torch.optim.AdamW(others, settings.lr, _BETAS_BESIDE_MUON, weight_decay=0)
+                )
 
     def learning_rate(self, now: Progress) -> float:
-        """The paper's stepwise decay if set; otherwise a short warm-up, a plateau, and a line to zero."""
+        """Use the paper's stepwise decay if it is set; otherwise warm up, hold, and fall linearly to 0."""
         if decay := self._stage.epoch_decay:
             return self._lr * decay.factor ** (
                 now.step * self._stage.batch // (decay.every_epochs * self._epoch)

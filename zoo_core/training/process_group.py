@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from zoo_core.inference.runtime import pick_device
 
-_PATIENCE = timedelta(hours=6)  # the others wait while the leader checks the data
+_PATIENCE = timedelta(hours=6)  # the others wait while rank 0 checks the data
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class ProcessGroup:
 
     @property
     def is_main(self) -> bool:
-        """The leader alone writes to the run's folder, which all can read."""
+        """Whether this is rank 0, which alone writes to the run's folder. All ranks can read it."""
         return self.rank == 0
 
     def wrap(self, network: nn.Module, partly_used: bool = False) -> nn.Module:
-        """A backward pass through the result averages the gradients over the group."""
+        """Wrap a network so that a backward pass averages its gradients over the group."""
         if self.size == 1:
             return network
         return DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=partly_used)

@@ -34,6 +34,7 @@ from zoo_core.training.start import start_networks
 
 STAGES: tuple[type[Stage], ...] = (LocalizerStage, SharedStage, AgentStage, JointStage)
 _REQUEST = "request.json"
+_CUDA_WORKERS = 4
 _ORPHANS_SECONDS = 8  # the loaders of a killed process hold its lock until they notice
 
 
@@ -53,9 +54,35 @@ def train(
     mix: PathLike | None = None,
     workers: int | None = None,
 ) -> bool:
-    """Train a pipeline, or resume that. True if `output` is now a pipeline.
+    """Train or fine-tune a pipeline, like `zoo train`. The same call resumes an interrupted run.
 
-    With `stages`, only those are trained; stages that do not need each other can run in several processes.
+    Args:
+        pipeline: A name in the registry, or a pipeline folder, whose settings are used. None means those of
+            `start_from`, or else of the default pipeline.
+        data: The labelled data, such as a manifest or a folder. None if the data set plugin needs no path.
+        output: The run's folder, which ends as a pipeline folder that `load_pipeline` takes.
+        overrides: Settings to change, by their dotted keys, as with `--set`.
+        stages: If any are given, only these are trained, out of `localizer`, `shared`, `agents` and `joint`.
+            Stages that do not need each other can run in several processes.
+        device: `cpu`, `cuda`, or `auto` for CUDA if it is present.
+        start_from: A trained pipeline whose weights are fine-tuned.
+        mix: Further data, such as label maps, from which `training.mix_share` of the samples are drawn.
+        workers: The number of loader processes. The default is 4 with CUDA, and otherwise 0.
+
+    Returns:
+        True if `output` is now a pipeline, and False if other stages remain.
+
+    Raises:
+        UsageError: If a name or setting is wrong, or `output` holds something other than this run.
+        BadCases: If the data has problems. The message lists them all.
+
+    Examples:
+        >>> from zoo_core import load_pipeline, train, using_registry
+        >>> with using_registry("my-registry.yaml"):
+        ...     train("blobs", "data/manifest.csv", "new-run", {"training.localizer.steps": 3}, device="cpu")
+        True
+        >>> load_pipeline("new-run").name
+        'blobs'
     """
     folder = Path(output)
     pipeline = pipeline or start_from or DEFAULT_PIPELINE
@@ -111,11 +138,12 @@ def is_finished(request: Request, folder: Path) -> bool:
 
 
 def _is_empty(folder: Path) -> bool:
-    """Or as a kill in the very moment of `claim` left it."""
+    """Tell whether a folder is empty, but for the empty `checkpoints` that a killed `claim` can leave."""
     return all(path.name == "checkpoints" and path.is_dir() for path in folder.rglob("*"))
 
 
 def claim(request: Request, folder: Path, group: ProcessGroup) -> None:
+    """Check that some stage trains each part of the pipeline, and mark `folder` as a training run."""
     names = {stage.name for stage in planned_stages(request.config)}
     for part, trainers in (("localizer", {"localizer"}), ("agents", {"shared", "agents", "joint"})):
         needed = part == "localizer" or request.config.backbone
@@ -139,7 +167,7 @@ class Run:
         self, request: Request, folder: Path, data: Dataset, group: ProcessGroup, workers: int | None = None
     ) -> None:
         self.request, self.folder, self._data, self._group = request, folder, data, group
-        self._workers = (4 if group.device.type == "cuda" else 0) if workers is None else workers
+        self._workers = (_CUDA_WORKERS if group.device.type == "cuda" else 0) if workers is None else workers
         self.config = fitted(request, data)
         self.stages = planned_stages(self.config)
 
@@ -165,12 +193,20 @@ class Run:
         return training.minutes and 60 * training.minutes * shares[kind] / sum(shares.values())
 
     def recipe(self, kind: type[Stage]) -> dict[str, Any]:
-        """All that a stage's result depends on. The settings of later stages may change until they begin."""
+        """Collect all that a stage's result depends on.
+
+        A later stage's settings may change until it begins.
+        """
         training = ["data", "seed", "mirror_axis", "precision", "validations", kind.name, *kind.needs]
-        training += ["mix", "mix_share"] if self.request.mix else []
-        keys = ["context", "localizer"] if kind in (LocalizerStage, JointStage) else []
-        keys += [] if kind is LocalizerStage else ["agents", "scaling", "backbone", "skip"]
-        keys += ["fuser", "discriminator", "placement"] if kind is JointStage else []
+        if self.request.mix:
+            training += ["mix", "mix_share"]
+        keys = []
+        if kind in (LocalizerStage, JointStage):
+            keys += ["context", "localizer"]
+        if kind is not LocalizerStage:
+            keys += ["agents", "scaling", "backbone", "skip"]
+        if kind is JointStage:
+            keys += ["fuser", "discriminator", "placement"]
         include: dict[str, Any] = {**dict.fromkeys(keys, True), "training": set(training)}
         include["grid"] = {"spacing_mm", "coarse_spacing_mm", "slice_axis"}
         return self.config.model_dump(mode="json", include=include) | {

@@ -22,15 +22,15 @@ from zoo_core.training.scaling import Scaling
 @dataclass(frozen=True)
 class JointSample:
     image: Tensor
-    """(1, 1, X, Y, Z), for the discriminator."""
+    """The normalised image (1, 1, X, Y, Z), for the discriminator."""
     target: Tensor
-    """(1, 1 + agents, X, Y, Z), background first."""
+    """The true multi-label mask (1, 1 + agents, X, Y, Z), background first."""
     rois: Sequence[tuple[Box, Tensor] | None]
     """Each agent's box and its input; None if its ROI lies elsewhere, or its structure is not labelled."""
     labels: Tensor
-    """(1, structure, X, Y, Z), of all that the agents label."""
+    """The shares (1, structure, X, Y, Z) of every structure that the agents label."""
     labelled: Tensor
-    """(1, structure, 1, 1, 1)."""
+    """Whether each of those structures is labelled, with the shape (1, structure, 1, 1, 1)."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Overview:
 
 @dataclass(frozen=True)
 class Window:
-    """All of a joint sample that needs no network, so that a loader process can draw it."""
+    """The part of a joint sample that needs no network, so that a loader process can draw it."""
 
     overview: Overview
     view: Box
@@ -54,7 +54,10 @@ class Window:
 
 
 class Windows:
-    """Whole scans or, given a patch size, windows. A few in a row share a scan, and so its localizing."""
+    """Draws whole scans or, given a patch size, windows of them.
+
+    Several windows in a row come from one scan, so that the localizer runs once for them all.
+    """
 
     def __init__(self, config: PipelineConfig, data: Dataset, purpose: str, per_scan: int = 4) -> None:
         self._config, self._data, self._purpose = config, data, purpose
@@ -88,7 +91,7 @@ class Placer:
         self._last: tuple[int, dict[str, Box]] = (-1, {})
 
     def __call__(self, drawn: Window, rng: np.random.Generator | None = None) -> JointSample:
-        """With `rng`, the agents' inputs get an error in their levels."""
+        """Place the ROIs in a window. With `rng`, the scaling of the agents' inputs is perturbed."""
         if self._last[0] != drawn.overview.number:
             self._last = drawn.overview.number, self._rois(drawn.overview)
         boxes, image = self._last[1], drawn.sample.image.to(self._device)

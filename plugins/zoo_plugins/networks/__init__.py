@@ -39,7 +39,10 @@ class Topology(Plugin):
 
     @property
     def levels(self) -> list[tuple[int, int]]:
-        """Each one's width and convolutions. The last number of `convolutions` holds for deeper ones."""
+        """The width and the number of convolutions of each level.
+
+        The last number of `convolutions` holds for all deeper levels.
+        """
         return list(zip_longest(self.widths, self.convolutions, fillvalue=self.convolutions[-1]))
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
-UNLIKELY = -3.0  # a logit
+UNLIKELY = -3.0  # the logit with which an untrained network starts for the foreground
+NORM_MOMENTUM = 0.03
 
 
 class Pointwise(nn.Conv3d):
@@ -20,7 +21,7 @@ class Pointwise(nn.Conv3d):
 
 
 def padded(image: Tensor, multiples: Sequence[int]) -> Tensor:
-    """With zeros at its far ends, up to a size that `multiples` divide."""
+    """Pad an image with zeros at the far end of each axis, up to a size that `multiples` divide."""
     missing = [-size % multiple for size, multiple in zip(image.shape[2:], multiples, strict=True)]
     return functional.pad(image, (0, missing[2], 0, missing[1], 0, missing[0]))
 
@@ -38,7 +39,7 @@ def unit(convolution: nn.Conv3d | nn.ConvTranspose3d, activation: str | None) ->
     """A convolution, batch normalisation and, unless None, an activation."""
     channels = convolution.out_channels
     after = [nonlinearity(activation, channels)] if activation else []
-    return nn.Sequential(convolution, nn.BatchNorm3d(channels, momentum=0.03), *after)
+    return nn.Sequential(convolution, nn.BatchNorm3d(channels, momentum=NORM_MOMENTUM), *after)
 
 
 def conv3(in_channels: int, out_channels: int, dilation: int = 1) -> nn.Conv3d:

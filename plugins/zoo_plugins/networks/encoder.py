@@ -26,7 +26,7 @@ class Encoder(nn.Module):
         self.levels = nn.ModuleList(nn.Sequential(*pair) for pair in zip(entries, blocks, strict=True))
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        """Each level's features, of the image padded at its far ends to a size that every level divides."""
+        """Return each level's features. The image is first padded to a size that every level divides."""
         features = [padded(image, self.multiples)]
         for level in self.levels:
             features.append(level(features[-1]))

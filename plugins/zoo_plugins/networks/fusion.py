@@ -10,9 +10,9 @@ from zoo_core.interfaces import AgentOutput
 
 
 class RoiFusion(nn.Module):
-    """A softmax over the agents' logits, with the background's fixed at 0.
+    """A softmax over the agents' logits, with the background's logit fixed at 0.
 
-    That is the agents' independent votes, given that a voxel has at most one label. Inside a single
+    This equals treating the agents as independent, given that a voxel has at most one label. Inside a single
     ROI it is that agent's sigmoid; outside its ROI an agent's probability is exactly 0.
     """
 

@@ -13,7 +13,8 @@ from zoo_core.interfaces import SkipPlugin, Task
 from zoo_plugins.networks import Timm
 from zoo_plugins.networks.blocks import Head, Pointwise, Residual, Stem, cropped_like, padded, unit
 
-_GREY, _CONTRAST = 0.4, 3.0  # take our images near to the mean 0 and variance 1 of a pretrained encoder's
+_GREY, _CONTRAST = 0.4, 3.0  # bring our images near the mean 0 and variance 1 that pretrained encoders expect
+_MOST_WIDTH = 64  # the most channels that a decoder level has
 
 
 def _create(options: Timm, channels: int, pretrained: bool, **more: Any) -> Any:
@@ -35,12 +36,12 @@ def _create(options: Timm, channels: int, pretrained: bool, **more: Any) -> Any:
 
 
 class SliceEncoder(nn.Module):
-    """Slices (N, channel, Y, Z) -> their features at each of `strides`."""
+    """Encodes slices (N, channel, Y, Z) into one feature map for each of `strides`."""
 
     def __init__(self, options: Timm, channels: int, pretrained: bool) -> None:
         super().__init__()
         probe = _create(options, channels, False)
-        # Of several maps with one stride, as a transformer's are, the last.
+        # If several feature maps have the same stride, as in a transformer, the last one is used.
         by_stride = {stride: index for index, stride in enumerate(probe.feature_info.reduction())}
         self.strides = sorted(s for s in by_stride if s <= max(options.max_stride, min(by_stride)))
         indices = [probe.feature_info.out_indices[by_stride[stride]] for stride in self.strides]
@@ -52,7 +53,7 @@ class SliceEncoder(nn.Module):
         self._drop_unused(channels)
 
     def _drop_unused(self, channels: int) -> None:
-        """Some encoders keep layers behind the last map that is asked for. Those cannot learn."""
+        """Freeze the layers that some encoders keep after the last wanted map. They get no gradient."""
         with torch.enable_grad(), warnings.catch_warnings(action="ignore"):
             size = self.tile or (2 * self.strides[-1],) * 2
             maps = self.model.eval()(torch.zeros(1, channels, *size))
@@ -67,7 +68,7 @@ class SliceEncoder(nn.Module):
         return [part.movedim(-1, 1) for part in maps] if self._channels_last else maps
 
     def forward(self, slices: Tensor) -> list[Tensor]:
-        """An encoder with a fixed input size gets tiles, since resizing would change the anatomy's scale."""
+        """Encode slices. An encoder of fixed input size gets tiles, since resizing would change the scale."""
         if self.tile is None:
             return self._maps(slices)
         rows = [
@@ -96,7 +97,11 @@ class Level(nn.Module):
 
 
 class SliceStackNetwork(nn.Module):
-    """No encoder keeps full resolution, so the top level folds 2×2 pixels, and the head unfolds them."""
+    """A 2D encoder with a 3D decoder.
+
+    No encoder keeps the full resolution, so the top level folds 2×2 pixels into channels, and the head
+    unfolds them.
+    """
 
     def __init__(self, task: Task, options: Timm, skip: SkipPlugin) -> None:
         super().__init__()
@@ -104,7 +109,7 @@ class SliceStackNetwork(nn.Module):
         channels = task.in_channels * (1 + 2 * options.neighbours)
         self.encoder = SliceEncoder(options, channels, options.pretrained and task.untrained)
         self._multiples = (1, *(self.encoder.tile or (max(2, self.encoder.strides[-1]),) * 2))
-        widths = [min(64, options.width * max(1, stride // 2)) for stride in self.encoder.strides]
+        widths = [min(_MOST_WIDTH, options.width * max(1, stride // 2)) for stride in self.encoder.strides]
         pairs = zip(self.encoder.channels, widths, strict=True)
         self.lateral = nn.ModuleList(unit(Pointwise(c, width, bias=False), "relu") for c, width in pairs)
         self.detail = Stem(task.in_channels, options.width, (1, 2, 2), "relu")

@@ -1,6 +1,6 @@
 """Which library decodes which compression. This module is also pydicom's plugin for lossless JPEG.
 
-Left to itself pydicom asks GDCM, if that is installed, which can end the whole process on a damaged image.
+By default pydicom uses GDCM if that is installed, and GDCM can end the whole process on a damaged image.
 """
 
 import numpy as np

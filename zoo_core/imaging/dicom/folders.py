@@ -12,10 +12,12 @@ from zoo_core.imaging.dicom.files import is_slice_file, slice_files
 from zoo_core.imaging.dicom.frames import Frame, read_frames
 from zoo_core.imaging.dicom.quiet import without_warnings
 
+_MOST_SIDEWAYS_MM = 0.5  # how far the slices of one stack may lie from the normal through its first slice
+
 
 @without_warnings()
 def grouped(folders: Sequence[Path]) -> list[list[Path]]:
-    """Folders belong together if they continue one another's stack. Two copies of a series stay apart."""
+    """Group the folders that continue one another's stack of slices. Two copies of a series stay apart."""
     if len(folders) < 2:
         return [list(folders)] if folders else []
     by_series = defaultdict(list)
@@ -31,7 +33,7 @@ def grouped(folders: Sequence[Path]) -> list[list[Path]]:
 
 
 def _series_at_the_ends(folder: Path) -> set[str]:
-    """Two headers a folder are all that finding cases may cost."""
+    """Name the series of a folder's first and last file. Reading more would make the search slow."""
     found: set[str] = set()
     with suppress(InputError, OSError):
         children = sorted(folder.iterdir())
@@ -57,7 +59,8 @@ def _continue_each_other(series: str, folders: Sequence[Path]) -> bool:
         line = line or (frames[0].position, np.cross(*frames[0].orientation.reshape(2, 3)))
         aside = np.linalg.norm(np.cross([frame.position - line[0] for frame in frames], line[1]), axis=1)
         own = {(*frame.position.round(1).tolist(), frame.echo, frame.rank) for frame in frames}
-        if np.median(aside) > 0.5 or (len(own) > 2 and 2 * len(own & seen) > len(own)):
+        is_copy = len(own) > 2 and 2 * len(own & seen) > len(own)
+        if np.median(aside) > _MOST_SIDEWAYS_MM or is_copy:
             return False
         seen |= own
     return True

@@ -21,15 +21,15 @@ _SCANNED = re.compile("(MR|CT|PET|Tomography) Image")
 class Frame:
     file: File
     index: int | None
-    """In a multi-frame file."""
+    """The frame's place in a multi-frame file; None in a file with one frame."""
     header: pydicom.Dataset
     position: np.ndarray
     orientation: np.ndarray
     spacing: np.ndarray
-    """Between rows, and between columns."""
+    """The distance between rows, and that between columns."""
     shape: tuple[int, int]
     echo: tuple[float, int]
-    """Its time in milliseconds, and its number; 0 where the header does not say."""
+    """The echo's time in milliseconds and its number. Each is 0 if the header does not state it."""
     image_type: frozenset[str]
     rescale: tuple[float, float]
     side: str | None
@@ -48,12 +48,12 @@ class Frame:
 
     @property
     def rank(self) -> tuple[bool, bool]:
-        """Magnitude images come before phase, and original ones before computed maps."""
+        """A sort key that puts magnitude images before phase images, and originals before computed maps."""
         return bool(self.image_type & _NOT_MAGNITUDE), "DERIVED" in self.image_type
 
 
 def read_frames(file: File) -> list[Frame]:
-    """None for an object that is no scan, such as a report, a screenshot or a segmentation."""
+    """Read a file's frames without their pixels. A report, a screenshot or a segmentation has none."""
     try:
         with file.open("rb") as stream:
             header = pydicom.dcmread(stream, stop_before_pixels=True)
@@ -75,7 +75,7 @@ def read_frames(file: File) -> list[Frame]:
 
 
 def _flat(groups: list[pydicom.Dataset]) -> dict[str, Any]:
-    """The attributes of functional groups, by keyword."""
+    """Collect the attributes of functional groups by their keywords."""
     macros = (element.value for group in groups for element in group if element.VR == "SQ")
     return {element.keyword: element.value for macro in macros for item in macro[:1] for element in item}
 

@@ -10,7 +10,11 @@ _FILTER = ("ignore", None, Warning, re.compile(r"(pydicom|highdicom)\b"), 0)
 
 @contextmanager
 def without_warnings() -> Iterator[None]:
-    """`warnings.catch_warnings` would put back a stale list of filters when two threads overlap."""
+    """Ignore the warnings of pydicom and highdicom inside the block.
+
+    `warnings.catch_warnings` is not used, since it would put back a stale list of filters when two threads
+    overlap.
+    """
     filters: list[object] = warnings.filters  # type: ignore[assignment]
     filters.insert(0, _FILTER)
     try:

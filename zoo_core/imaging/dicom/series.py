@@ -19,17 +19,22 @@ from zoo_core.imaging.volume import Volume, check_shape, pick_echo
 _POSITION_TOLERANCE = 0.1  # of the distance between slices
 _SAME_PLACE_MM = 0.03
 _FEWEST_SLICES = 5
+_PARALLEL_TOLERANCE = 0.015  # the largest difference between direction cosines
+_MISSING_SLICE_GAP = 1.5  # as a multiple of the usual gap
 
 
 @dataclass(frozen=True)
 class Series:
     name: str
-    """Its number, made unique among those that were found together. Never text from the header."""
+    """The series number, made unique among the series found together. It is never text from the header."""
     frames: Sequence[Frame]
 
     @without_warnings()
     def read(self, echo: int | None = None) -> Scan:
-        """Of several echoes, number `echo` by rising echo time; by default the first, the brightest."""
+        """Read the echo with this number, counted by rising echo time.
+
+        The default is the first, the brightest.
+        """
         best = min(frame.rank for frame in self.frames)
         echoes = _echoes([frame for frame in self.frames if frame.rank == best])
         pixels, index = Pixels(), pick_echo(echo, len(echoes))
@@ -49,7 +54,7 @@ class Series:
 
 @without_warnings()
 def find_series(places: Sequence[Path]) -> list[Series]:
-    """Each series in some folders or archives that may be a volume: localizers and single images are not."""
+    """Find the series in some folders or archives that may be volumes: no localizers or single images."""
     by_series = defaultdict(list)
     for file in slice_files(places):
         for frame in read_frames(file):
@@ -58,8 +63,13 @@ def find_series(places: Sequence[Path]) -> list[Series]:
     usable = [stack for stack in stacks if len(_places(stack)) >= _FEWEST_SLICES]
     if not usable:
         most = max((len(_places(stack)) for stack in stacks), default=0)
-        few = "a single slice; name the whole series" if most == 1 else f"only {most} slices"
-        raise NoScan(f"it holds {few if stacks else 'only localizers' if by_series else 'no DICOM images'}")
+        if not by_series:
+            raise NoScan("it holds no DICOM images")
+        if not stacks:
+            raise NoScan("it holds only localizers")
+        if most == 1:
+            raise NoScan("it holds a single slice; name the whole series")
+        raise NoScan(f"it holds only {most} slices")
     numbered = sorted(((_number(stack[0]), stack) for stack in usable), key=lambda p: (p[0], p[1][0].series))
     seen: Counter[int] = Counter()
     series = []
@@ -75,11 +85,11 @@ def _number(frame: Frame) -> int:
 
 
 def _parallel(one: Frame, other: Frame) -> bool:
-    return bool(abs(one.orientation - other.orientation).max() < 0.015)
+    return bool(abs(one.orientation - other.orientation).max() < _PARALLEL_TOLERANCE)
 
 
 def _main_stack(frames: Sequence[Frame]) -> list[Frame]:
-    """Without localizers, and without the few images in another plane that some scanners put in a series."""
+    """Drop localizers, and the few images in another plane that some scanners put in a series."""
     frames = [frame for frame in frames if not frame.is_localizer]
     if not frames:
         return []
@@ -125,7 +135,9 @@ def _stack(frames: Sequence[Frame], pixels: Pixels) -> tuple[list[Frame], np.nda
     if abs(positions - even).max() > _POSITION_TOLERANCE * usual:
         worst = int(abs(gaps - usual).argmax())
         cause = (
-            f"slice {worst + 2} is missing" if gaps[worst] > 1.5 * usual else "the slices are unevenly placed"
+            f"slice {worst + 2} is missing"
+            if gaps[worst] > _MISSING_SLICE_GAP * usual
+            else "the slices are unevenly placed"
         )
         raise InputError(
             f"{cause}: {ordered[worst].name} and {ordered[worst + 1].name} are {gaps[worst]:.2f} mm apart, "
@@ -141,7 +153,25 @@ def _stack(frames: Sequence[Frame], pixels: Pixels) -> tuple[list[Frame], np.nda
 
 @without_warnings()
 def slices_of_files(folder: Path, grid: Grid) -> list[int]:
-    """For each file in the order of the names, the index of its slice on the series' `grid`."""
+    """Find which slice of a volume each file of a DICOM series holds.
+
+    This pairs a series with labels that are stored in the order of its files.
+
+    Args:
+        folder: The folder of one series.
+        grid: The grid of the volume that `read_scan` has read from it.
+
+    Returns:
+        For each file, its index along the grid's last axis. The files are ordered by the length of their
+            names and then alphabetically, so that `2` comes before `10`.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from zoo_core import read_scan
+        >>> from zoo_core.imaging import slices_of_files
+        >>> slices_of_files(Path("dicom"), read_scan("dicom").volume.grid)
+        [3, 4, 0, 2, 1]
+    """
     files = sorted(slice_files([folder]), key=lambda file: (len(file.name), file.name))
     corners = np.array([frame.position for file in files for frame in read_frames(file)]) @ LPS_TO_RAS[:3, :3]
     return np.rint(grid.to_index(corners)[:, 2]).astype(int).tolist()

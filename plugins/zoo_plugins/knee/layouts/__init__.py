@@ -10,7 +10,7 @@ _LAYOUTS = {"IWOAI": iwoai, "SKM-TEA": skm_tea, "OAI-ZIB": oai_zib, "iMorphics":
 
 
 def find(folder: Path) -> tuple[str, list[Item]]:
-    """The credit of the data set in `folder`, and its cases; none if it is not one of these."""
+    """Return the credit and the cases of the public data set in `folder`. Both are empty if there is none."""
     found = {name: items for name, layout in _LAYOUTS.items() if (items := layout.find(folder))}
     if len(found) > 1:
         raise InputError(f"{folder} holds both {' and '.join(found)} data; name the folder of one")
@@ -18,5 +18,5 @@ def find(folder: Path) -> tuple[str, list[Item]]:
 
 
 def with_reader(item: Item) -> Item:
-    """For a manifest's row: these data sets' labels have no geometry, and take their image's."""
+    """Give a manifest's item the reader of its data set, if its labels take their geometry from the image."""
     return oai_zib.recognised(item) or imorphics.recognised(item) or item

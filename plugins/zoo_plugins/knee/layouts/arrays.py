@@ -10,12 +10,13 @@ from nibabel import orientations
 from zoo_core import InputError, one_line
 from zoo_core.imaging import check_shape
 
+_CHANNELS = 6  # of a one-hot mask: four cartilages and two menisci
 _AXES = ("left to right", "front to back", "top to bottom")
-_BETTER = 1.15  # how much better a turned mask must fit before the stated one is doubted
+_BETTER = 1.15  # how much better a flipped mask must fit before the stated one is doubted
 
 
 def below(folder: Path, pattern: str, depth: int) -> list[Path]:
-    """Files that match, up to `depth` folders down: a whole archive of DICOM files is not walked."""
+    """Find the matching files up to `depth` folders down. The limit avoids walking a whole DICOM archive."""
     found = (path for level in range(depth + 1) for path in folder.glob("[!.]*/" * level + pattern))
     return sorted(path for path in found if not path.name.startswith("."))
 
@@ -36,16 +37,16 @@ def read_hdf5(path: Path, *keys: str) -> list[np.ndarray]:
 
 def from_one_hot(channels: np.ndarray) -> np.ndarray:
     """Number six channels from 1. Where tissues overlap the first wins: cartilage before meniscus."""
-    if channels.shape[3:] != (6,):
+    if channels.shape[3:] != (_CHANNELS,):
         raise InputError(f"its mask is {'×'.join(map(str, channels.shape))}, but six channels must come last")
     labels = np.zeros(channels.shape[:3], np.uint8)
-    for index in reversed(range(6)):
+    for index in reversed(range(_CHANNELS)):
         labels[channels[..., index] > 0] = index + 1
     return labels
 
 
 def affine_towards(codes: Sequence[str], spacing: Sequence[float]) -> np.ndarray:
-    """For an array whose axes run towards `codes`, such as "IPR"."""
+    """Make the affine of an array whose axes run towards `codes`, such as "IPR"."""
     affine = np.diag([0.0, 0, 0, 1])
     for axis, ((world, sign), step) in enumerate(zip(orientations.axcodes2ornt(codes), spacing, strict=True)):
         affine[int(world), axis] = sign * step
@@ -53,7 +54,7 @@ def affine_towards(codes: Sequence[str], spacing: Sequence[float]) -> np.ndarray
 
 
 def check_overlay(image: np.ndarray, labels: np.ndarray) -> None:
-    """Refuse labels that explain their image clearly better when flipped. Both are in canonical order."""
+    """Refuse labels that fit their image clearly better when flipped. Both are in canonical order."""
 
     def fit(flips: tuple[int, ...]) -> float:
         """How steep the image is where the labels change."""

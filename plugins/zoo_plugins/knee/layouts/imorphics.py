@@ -43,7 +43,10 @@ def find(folder: Path) -> list[Item]:
 
 
 def _series(contours: Path, people: list[Path]) -> list[Path]:
-    """DICOM beside the contours, or in the visit's release. The file's name ends with the series'."""
+    """Find the DICOM series beside the contours, or else in the visit's release.
+
+    A series is preferred if the name of the contours' file ends with that of its folder.
+    """
 
     def with_slices(folders: list[Path]) -> list[Path]:
         return [folder for folder in folders if folder.is_dir() and any(map(is_slice_file, folder.iterdir()))]

@@ -34,7 +34,11 @@ def _read(item: Item) -> tuple[Volume, Volume]:
 
 
 def _directions(labels: np.ndarray) -> list[str]:
-    """The slices are sagittal and come last. Up and forward are told from the labels; either side does."""
+    """Tell which way each axis runs.
+
+    The slices are sagittal and come last. Up and forward follow from where the cartilages lie; left and right
+    cannot be told, and either will do.
+    """
     places = np.argwhere(labels)
     values = labels[tuple(places.T)]
     groups = [places[np.isin(values, group), :2] for group in ((1,), (2, 3), (4,))]

@@ -42,7 +42,11 @@ def find(folder: Path) -> list[Item]:
 
 
 def _read(item: Item) -> tuple[Volume, Volume]:
-    """The header's transform is an identity that means nothing. The axes run left, posterior, superior."""
+    """Read a mask on its image's grid.
+
+    The mask's header holds an identity transform that means nothing; its axes run left, posterior and
+    superior.
+    """
     assert item.image
     image = read_scan(item.image).volume.canonical()
     labels = read_volume(item.labels).voxels[::-1, ::-1]

@@ -1,4 +1,4 @@
-"""Laying one surface onto another, by iterating closest points."""
+"""Registering one surface to another, by the iterative closest point method."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,8 +17,8 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 6, 20
 # Pairs that lie further apart than the tolerance count little. It falls by 1 mm a round.
 _FIRST_TOLERANCE_MM, _LAST_TOLERANCE_MM = 6, 1.5
 _SETTLED_SHIFT_MM, _SETTLED_RATIO = 0.02, 1e-3
-_RIGID = 1e9  # a stiffness
-_SHEAR_PRICE = 4  # as a multiple of a stretch's
+_RIGID = 1e9  # a stiffness so high that nothing stretches
+_SHEAR_PRICE = 4  # the penalty on a shear, as a multiple of that on a stretch
 _DAMPING = np.repeat([0.003, 1.0, 1.0, 1.0], 3)  # of the shifts, turns, stretches and shears
 
 
@@ -38,7 +38,7 @@ class Cloud:
         return Cloud(apply(affine, self.points), unit(self.normals @ np.linalg.inv(affine[:3, :3])))
 
     def thinned(self, cell_mm: float) -> "Cloud":
-        """One mean point in each cell. The cells lie about the centre, so mirroring changes nothing."""
+        """Keep one mean point in each cubic cell. The cells are centred, so mirroring changes nothing."""
         centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
         cells = np.rint((self.points - centre) / cell_mm).astype(int)
         cells -= cells.min(axis=0)

@@ -17,7 +17,7 @@ from zoo_plugins.knee.measuring.regions import REGIONS, Regions
 
 class Figure(NamedTuple):
     heading: str
-    """In the report."""
+    """The column's heading in the report."""
     shown: Quantity
     stored_decimals: int
 
@@ -38,13 +38,15 @@ FIGURES = {
 }
 
 THICKEST_SLICES_MM = (2.0, 1.5, 0.8)
-"""Sagittal, coronal and axial."""
+"""The thickest sagittal, coronal and axial slices on which thickness can be measured."""
+_SPACING_SLACK = 1.01  # allows for rounding in a header's spacing
 _MOST_CUT_MM2 = 10.0
 _THICKEST_SHARE = 0.01
 _OF_BARE_BONE = ("denuded_area_mm2", "denuded_percent")
 
 
 def nothing(reason: str) -> Figures:
+    """Return figures that are all None, with the reason."""
     return {**dict.fromkeys(FIGURES), "reason": reason}
 
 
@@ -52,7 +54,7 @@ def too_coarse(grid: Grid) -> str | None:
     for step, most, plane in zip(
         grid.spacing, THICKEST_SLICES_MM, ("sagittal", "coronal", "axial"), strict=True
     ):
-        if step > most * 1.01:
+        if step > most * _SPACING_SLACK:
             return f"{plane} slices of {step:.3g} mm are too thick to measure; the limit is {most:g} mm"
     return None
 
@@ -95,7 +97,7 @@ def soft_tissue_figures(knee: Knee, name: str) -> Figures:
 
 
 def plate_figures(knee: Knee, name: str, division: Division | None) -> dict[str, Figures]:
-    """Of the whole plate, then of each of its regions."""
+    """Compute the figures of a whole plate, and then those of each of its regions."""
     keys, mask = (name, *REGIONS[name]), knee.structures.masks.get(name)
     if reason := unmeasurable(knee, name):
         return {key: nothing(reason) for key in keys}

@@ -75,6 +75,7 @@ def findings_of(
 
 
 def _objection(knee: Knee) -> str | None:
+    """Return the reason why these labels cannot show one adult knee, or None if they can."""
     masks = {name: mask for name in CARTILAGES if (mask := knee.structures.masks.get(name))}
     if not masks and not knee.plates:
         return "it shows no cartilage and no bone"
@@ -104,5 +105,5 @@ def _surface(knee: Knee, name: str, division: Division) -> Surface | None:
     if not len(mesh.faces):
         return None
     flat = flattened(name, apply(fit.to_template, mesh.vertices)) if fit else None
-    caption = _CAPTIONS[name] + ", medial left" * bool(knee.side)
+    caption = f"{_CAPTIONS[name]}, medial left" if knee.side else _CAPTIONS[name]
     return Surface(mesh, plate.normals[shown], plate.smooth_thickness[shown], flat, caption)

@@ -15,6 +15,9 @@ from zoo_plugins.knee.tissues import BONES, CARTILAGES
 
 _CELL_MM = 1.4
 _ROUNDS = 3
+_CUT_END_MM = 2  # how much of the shaft's end is marked as cut off
+_USUALLY_COVERED = 0.6  # the share of knees with cartilage at a point
+_SMOOTHING_POINTS = 5
 
 
 def training_knees(folder: Path) -> list[dict[str, Plate]]:
@@ -38,7 +41,7 @@ def training_knees(folder: Path) -> list[dict[str, Plate]]:
 def _as_bone(name: str, cloud: Cloud) -> Bone:
     cloud = cloud.part(joint_end(name, cloud, END_MM[name])).thinned(_CELL_MM)
     cloud = Cloud(cloud.points - cloud.points.mean(axis=0), cloud.normals)
-    return Bone(cloud, np.zeros(len(cloud.points)), ~joint_end(name, cloud, END_MM[name] - 2))
+    return Bone(cloud, np.zeros(len(cloud.points)), ~joint_end(name, cloud, END_MM[name] - _CUT_END_MM))
 
 
 def learn(name: str, knees: Sequence[dict[str, Plate]]) -> Bone:
@@ -58,9 +61,9 @@ def learn(name: str, knees: Sequence[dict[str, Plate]]) -> Bone:
             mean = mean.moved(np.mean([np.linalg.inv(affine) for affine in affines], axis=0))
             bone = Bone(Cloud(mean.points - mean.points.mean(axis=0), mean.normals), bone.cover, bone.ends)
     covers = np.array([plate.covered[index] for plate, index in zip(plates, nearest, strict=True)])
-    # The healthier half: those with least missing of what most knees have.
-    healthier = np.argsort(covers[:, covers.mean(axis=0) > 0.6].mean(axis=1))[len(covers) // 2 :]
-    around = bone.cloud.tree.query(bone.cloud.points, 5)[1]
+    # The healthier half of the knees are those that cover most of the area that knees usually cover.
+    healthier = np.argsort(covers[:, covers.mean(axis=0) > _USUALLY_COVERED].mean(axis=1))[len(covers) // 2 :]
+    around = bone.cloud.tree.query(bone.cloud.points, _SMOOTHING_POINTS)[1]
     return Bone(bone.cloud, covers[healthier].mean(axis=0)[around].mean(axis=1), bone.ends)
 
 

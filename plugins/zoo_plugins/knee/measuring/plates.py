@@ -14,25 +14,30 @@ _GAP_MM = 2.0  # a plate may begin this far to either side of its bone's coarse 
 _REACH_MM = 8.0
 _EMPTY = 0.05
 _COVERED = 0.45
+_SEARCH_STEP_MM = 0.4  # the step of the first, coarse search for rays that meet the plate
+_NORMAL_ROUNDS, _THICKNESS_ROUNDS, _INTERFACE_ROUNDS = 4, 3, 16  # rounds of smoothing over the mesh
 
 
 @dataclass(frozen=True, eq=False)
 class Plate:
     surface: Mesh
-    """The bone's, which does not depend on the cartilage; without a bone, the plate's middle."""
+    """The bone's surface, which does not depend on the cartilage. Without a bone, the plate's middle."""
     normals: np.ndarray
     interface: Mesh
     """The same vertices, moved to where the cartilage begins."""
     thickness: np.ndarray
-    """At the very rim it fades out, also on vertices that do not count as `covered`."""
+    """The thickness in millimetres at each vertex.
+
+    It fades out at the rim, so it can be above 0 at vertices that are not `covered`.
+    """
     covered: np.ndarray
     on_bone: bool
 
     @cached_property
     def smooth_thickness(self) -> np.ndarray:
-        """Without the steps of the voxels, and 0 where it is not covered."""
+        """The thickness with the steps of the voxels smoothed away, and 0 where nothing is covered."""
         total, weight = self.surface.smoothed(
-            np.stack([self.thickness * self.covered, self.covered], axis=1), 3
+            np.stack([self.thickness * self.covered, self.covered], axis=1), _THICKNESS_ROUNDS
         ).T
         return total / np.maximum(weight, 1e-6) * self.covered
 
@@ -42,7 +47,7 @@ def find_plate(name: str, cartilage: Mask | None, bone: Mask | None) -> Plate | 
     surface = on_bone or (middle_surface(cartilage, name) if cartilage else None)
     if surface is None:
         return None
-    normals = surface.normals(rounds=4)
+    normals = surface.normals(rounds=_NORMAL_ROUNDS)
     thickness, start, peak = np.zeros((3, len(normals)))
     if cartilage:
         depths = np.arange(-_GAP_MM if on_bone else -_REACH_MM / 2, _REACH_MM, _STEP_MM)
@@ -50,9 +55,9 @@ def find_plate(name: str, cartilage: Mask | None, bone: Mask | None) -> Plate | 
         thickness[hit], peak[hit] = values.sum(axis=1) * _STEP_MM, values.max(axis=1, initial=0)
         middle = values @ depths / np.maximum(values.sum(axis=1), 1e-9)
         start[hit] = middle - thickness[hit] / np.maximum(peak[hit], 0.5) / 2
-    # At a steep rim, rays that graze the wall must fall half to each side.
+    # Of the rays that graze the wall of a steep rim, half must count as covered and half as bare.
     covered = (peak > _COVERED) & (thickness > _COVERED * surface.largest_around(thickness))
-    shift, weight = surface.smoothed(np.stack([start * covered, covered], axis=1), 16).T
+    shift, weight = surface.smoothed(np.stack([start * covered, covered], axis=1), _INTERFACE_ROUNDS).T
     moved = surface.vertices + normals * (shift / np.maximum(weight, 0.2))[:, None]
     return Plate(surface, normals, Mesh(moved, surface.faces), thickness, covered, bool(on_bone))
 
@@ -60,18 +65,23 @@ def find_plate(name: str, cartilage: Mask | None, bone: Mask | None) -> Plate | 
 def _rays(
     plate: Mask, starts: np.ndarray, normals: np.ndarray, depths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rays that meet the plate near their start, and its share along their first stretch in it."""
+    """Cast rays along the normals, and find those that meet the plate near their start.
+
+    Return their indices, and the plate's share at each depth, kept only for the stretch of cartilage nearest
+    the start.
+    """
     grid, voxels = plate.whole.crop(plate.box.grow(1)), plate.padded_shares()
     origins = grid.to_index(starts)
     steps = grid.to_index(starts + normals) - origins
 
     def along(rays: np.ndarray, at: np.ndarray) -> np.ndarray:
         places = origins[rays].T[..., None] + steps[rays].T[..., None] * at
-        return ndimage.map_coordinates(voxels, places, np.float32, order=1) / FULL_SHARE
+        return ndimage.map_coordinates(voxels, places, np.float32, order=1, mode="grid-constant") / FULL_SHARE
 
     margin = _GAP_MM / grid.spacing
     inside = np.flatnonzero(((origins > -margin) & (origins < grid.shape + margin)).all(axis=1))
-    hit = inside[along(inside, np.arange(-_GAP_MM, _GAP_MM + 0.01, 0.4)).max(axis=1, initial=0) > _EMPTY]
+    near_start = np.arange(-_GAP_MM, _GAP_MM + 0.01, _SEARCH_STEP_MM)
+    hit = inside[along(inside, near_start).max(axis=1, initial=0) > _EMPTY]
     values = along(hit, depths)
     empty = values <= _EMPTY
     stretch = np.cumsum(empty, axis=1)

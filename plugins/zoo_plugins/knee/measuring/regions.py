@@ -17,6 +17,9 @@ _FEMORAL_PARTS = ("central", "external", "internal")
 _WEIGHT_BEARING = 0.6  # of the way from the notch to the back of the condyles
 _CENTRAL_TIBIA = 0.2  # of the plate's area
 
+_LEAST_VERTICES = 10  # a compartment needs more than these to be divided
+_USUALLY_COVERED = 0.5  # the share of healthy knees with cartilage at a point of the template's plates
+_NOTCH_SEARCH_MM = 8  # to either side of the template's middle
 _PLATEAUS = {f"{side}_tibial": outward for side, outward in _SIDES.items()}
 _WEIGHT_BEARING_PARTS = {f"central_{side}_femoral": outward for side, outward in _SIDES.items()}
 _DIVIDED = _PLATEAUS | _WEIGHT_BEARING_PARTS
@@ -33,14 +36,14 @@ _SUBREGIONS = {
     "patellar": (),
 }
 REGIONS = {name: (*compartments, *_SUBREGIONS[name]) for name, compartments in COMPARTMENTS.items()}
-"""Within each plate."""
+"""The names of the regions within each plate."""
 
 
 @dataclass(frozen=True)
 class _Landmarks:
     notch: np.ndarray
     back: float
-    """Of the condyles."""
+    """The y of the back of the condyles."""
     axis: np.ndarray
     """The y and z of the line about which the femoral plate is wrapped."""
     radius: float
@@ -50,9 +53,10 @@ class _Landmarks:
 @cache
 def _landmarks() -> _Landmarks:
     femoral, tibial = (
-        bone.cloud.points[bone.cover > 0.5] for bone in (template()["femoral"], template()["tibial"])
+        bone.cloud.points[bone.cover > _USUALLY_COVERED]
+        for bone in (template()["femoral"], template()["tibial"])
     )
-    columns = [femoral[abs(femoral[:, 0] - x) < 1] for x in range(-8, 9)]
+    columns = [femoral[abs(femoral[:, 0] - x) < 1] for x in range(-_NOTCH_SEARCH_MM, _NOTCH_SEARCH_MM + 1)]
     notch = max((column[column[:, 1].argmin()] for column in columns), key=lambda point: point[1])
     terms = np.column_stack([2 * femoral[:, 1:], np.ones(len(femoral))])
     axis = np.linalg.lstsq(terms, (femoral[:, 1:] ** 2).sum(axis=1))[0][:2]
@@ -63,7 +67,10 @@ def _landmarks() -> _Landmarks:
 
 
 def flattened(name: str, points: np.ndarray) -> np.ndarray:
-    """For a map: medial is to the left, and the front (of the patella, the top) is up."""
+    """Project points onto a flat map.
+
+    Medial is to the left, and the front (of the patella, the top) is up.
+    """
     if name != "femoral":
         return points[:, [0, 1 if name == "tibial" else 2]]
     y, z = (points[:, 1:] - _landmarks().axis).T
@@ -76,16 +83,21 @@ def _quantiles(values: np.ndarray, areas: np.ndarray, shares: list[float]) -> np
 
 
 class Regions:
-    """Those of one plate. The subregions are shares of its subchondral area: `points` with their `areas`."""
+    """The regions of one plate.
+
+    Its subregions are set shares of its subchondral area, which is given as `points` with their `areas`.
+    """
 
     def __init__(self, name: str, points: np.ndarray, areas: np.ndarray) -> None:
         self._name = name
         self._bases = {
-            key: (points[part], areas[part]) for key, part in self._main(points) if part.sum() > 10
+            key: (points[part], areas[part])
+            for key, part in self._main(points)
+            if part.sum() > _LEAST_VERTICES
         }
 
     def __call__(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        """Which of `points` lie in each region. A subregion is missing if there is no area to divide."""
+        """Tell which of `points` lie in each region. A subregion is missing if there is no area to divide."""
         found = {}
         for key, part in self._main(points):
             found[key] = part
@@ -116,7 +128,10 @@ class Regions:
 
 
 def _tibial_parts(points: np.ndarray, base: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """An ellipse of the plate's proportions, and four sectors around it. The first axis runs outward."""
+    """Divide a plateau into a central ellipse of its own proportions and four sectors around it.
+
+    The first axis runs outward.
+    """
     centre = np.average(base, axis=0, weights=areas)
     spread = np.sqrt(np.average((base - centre) ** 2, axis=0, weights=areas))
     (limit,) = _quantiles(np.hypot(*((base - centre) / spread).T), areas, [_CENTRAL_TIBIA])

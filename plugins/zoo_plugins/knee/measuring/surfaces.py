@@ -8,11 +8,17 @@ from zoo_core.imaging import Grid, Mask, Mesh, unit
 SPACING_MM = 0.9
 _BONE_SMOOTHING_MM = 1.0
 _PLATE_SMOOTHING_MM = 2.1
+_NEAR_PLATE = 0.015  # the least value of the blurred plate at which its ridge is looked for
+_NORMAL_SMOOTHING_MM = 3
+_POWER_ITERATIONS = 4
 _TOWARDS_BONE = {"tibial": (0, 0, -1), "patellar": (0, 1, 0)}
 
 
 def _blurred(mask: Mask, sigma_mm: float) -> tuple[np.ndarray, Grid]:
-    """On a grid of `SPACING_MM`. Nothing is assumed beyond the field of view, so a cut bone stays open."""
+    """Blur a mask onto a grid of `SPACING_MM`.
+
+    Nothing is assumed beyond the field of view, so a cut bone stays open.
+    """
     spacing = mask.whole.spacing
     sigmas = np.hypot(sigma_mm / spacing, 0.5)  # in voxels; wider across thick slices, whose steps must go
     box = mask.box.grow(np.ceil(2.5 * sigmas)).intersect(mask.whole.box)
@@ -31,7 +37,7 @@ def _blurred(mask: Mask, sigma_mm: float) -> tuple[np.ndarray, Grid]:
 
 
 def bone_surface(bone: Mask) -> Mesh | None:
-    """Its largest piece, so without stray voxels and inner cavities."""
+    """Extract the largest piece of a bone's surface, which leaves out stray voxels and inner cavities."""
     mesh = Mesh.around(*_blurred(bone, _BONE_SMOOTHING_MM), 0.5)
     if mesh is None:
         return None
@@ -43,16 +49,17 @@ def bone_surface(bone: Mask) -> Mesh | None:
 def middle_surface(plate: Mask, name: str) -> Mesh | None:
     """The ridge of the blurred plate, facing away from where its bone must be."""
     density, grid = _blurred(plate, _PLATE_SMOOTHING_MM)
-    near = density > 0.015
+    near = density > _NEAR_PLATE
     slopes = np.gradient(density, *grid.spacing)
     direction = _towards_bone(grid.to_world(np.argwhere(near)), density[near], name)
     direction = direction @ (grid.affine[:3, :3] / grid.spacing)
+    sigma = _NORMAL_SMOOTHING_MM / SPACING_MM
     products = {
-        (a, b): ndimage.gaussian_filter(slopes[a] * slopes[b], 3 / SPACING_MM, truncate=2.5)[near]
+        (a, b): ndimage.gaussian_filter(slopes[a] * slopes[b], sigma, truncate=2.5)[near]
         for a in range(3)
         for b in range(a + 1)
     }
-    for _ in range(4):  # a power iteration, which turns the rough direction to the plate's normal
+    for _ in range(_POWER_ITERATIONS):  # each turns the rough direction further to the plate's normal
         turned = [sum(products[max(a, b), min(a, b)] * direction[:, b] for b in range(3)) for a in range(3)]
         direction = unit(np.stack(turned, axis=1))
     across = np.zeros_like(density)
@@ -61,7 +68,10 @@ def middle_surface(plate: Mask, name: str) -> Mesh | None:
 
 
 def _towards_bone(points: np.ndarray, weights: np.ndarray, name: str) -> np.ndarray:
-    """Roughly. The femoral plate wraps around its bone, as something between a ball and a drum."""
+    """Estimate the direction from each point of a plate to its bone.
+
+    The femoral plate wraps around its bone in a shape between a sphere and a cylinder.
+    """
     if name in _TOWARDS_BONE:
         return np.broadcast_to(np.array(_TOWARDS_BONE[name], float), points.shape)
     direction = np.zeros_like(points)

@@ -15,8 +15,15 @@ from zoo_plugins.knee.tissues import CARTILAGES
 FILE = Path(__file__).with_name("template.npz")
 MIRROR = np.diag([-1.0, 1, 1, 1])
 END_MM = {"femoral": 50.0, "tibial": 26.0, "patellar": 100.0}
-"""How much of each plate's bone, from the joint on, the template holds."""
+"""How far from the joint the template holds each plate's bone."""
 _STIFFNESS = 8.0
+_SCALE_LIMITS = (0.75, 1.35)  # of the first guess at a bone's size
+_SHAFT_SLACK = 1.3  # the multiple of END_MM of a bone that is fitted
+# A plate without a labelled bone is fitted by its own shape, with these settings.
+_LEAST_COVERED_VERTICES = 100
+_LEAST_COVER = 0.25
+_PLATE_CELL_MM = 2.5
+_PLATE_STIFFNESS = 3 * _STIFFNESS
 _CELL_MM = {"femoral": 4.0, "tibial": 3.5, "patellar": 2.5}
 
 
@@ -43,7 +50,10 @@ def template() -> dict[str, Bone]:
 
 
 def knee_axes(plates: Mapping[str, Plate]) -> np.ndarray:
-    """A rough turn from the world to the knee's own axes. Only all three bones can improve on the header."""
+    """Estimate the rotation from the world to the knee's own axes.
+
+    This needs all three bones; with fewer, the header's axes are kept.
+    """
     turn = np.eye(4)
     if len(plates) == len(CARTILAGES) and all(plate.on_bone for plate in plates.values()):
         femur, tibia, patella = (plates[name].surface.vertices.mean(axis=0) for name in CARTILAGES)
@@ -55,25 +65,29 @@ def knee_axes(plates: Mapping[str, Plate]) -> np.ndarray:
 
 
 def joint_end(name: str, cloud: Cloud, depth_mm: float) -> np.ndarray:
-    """The points of a bone within that distance of its end at the joint."""
+    """Mark the points of a bone that lie within `depth_mm` of its end at the joint."""
     height = cloud.points[:, 2] * (-1 if name == "tibial" else 1)
     return height < np.percentile(height, 0.5) + depth_mm
 
 
 def fit_plate(name: str, plate: Plate, axes: np.ndarray, bone: Bone) -> dict[str, Fit]:
-    """As a right knee, and as a left one. With a bone, the cartilage plays no part in it."""
+    """Fit a plate to the template as a right knee and as a left one.
+
+    If its bone is labelled, only the bone is fitted.
+    """
     own, target, ends = Cloud(plate.surface.vertices, plate.normals), bone.cloud, bone.ends
     if not plate.on_bone:
-        if plate.covered.sum() < 100:
+        if plate.covered.sum() < _LEAST_COVERED_VERTICES:
             return {}
-        own, target, ends = own.part(plate.covered), target.part(bone.cover > 0.25), ends[bone.cover > 0.25]
-    own = own.moved(axes).thinned(_CELL_MM[name] if plate.on_bone else 2.5)
+        usual = bone.cover > _LEAST_COVER
+        own, target, ends = own.part(plate.covered), target.part(usual), ends[usual]
+    own = own.moved(axes).thinned(_CELL_MM[name] if plate.on_bone else _PLATE_CELL_MM)
     low, high = _bounds(name, own, plate.on_bone)
     goal_low, goal_high = _bounds(name, target, plate.on_bone)
     if plate.on_bone:
-        own = own.part(joint_end(name, own, 1.3 * END_MM[name]))
+        own = own.part(joint_end(name, own, _SHAFT_SLACK * END_MM[name]))
     scale = (
-        float(np.clip((goal_high - goal_low)[0] / max((high - low)[0], 1), 0.75, 1.35))
+        float(np.clip((goal_high - goal_low)[0] / max((high - low)[0], 1), *_SCALE_LIMITS))
         if plate.on_bone
         else 1.0
     )
@@ -82,7 +96,7 @@ def fit_plate(name: str, plate: Plate, axes: np.ndarray, bone: Bone) -> dict[str
     def fit(mirror: np.ndarray) -> Fit:
         start[:3, 3] = (goal_low + goal_high) / 2 - scale * mirror[:3, :3] @ (low + high) / 2
         affine, error = align(
-            own.moved(mirror), target, start, _STIFFNESS * (1 if plate.on_bone else 3), ends
+            own.moved(mirror), target, start, _STIFFNESS if plate.on_bone else _PLATE_STIFFNESS, ends
         )
         return Fit(affine @ mirror @ axes, error)
 

@@ -13,7 +13,9 @@ from zoo_plugins.knee.measuring.findings import findings_of, own_divisions
 from zoo_plugins.knee.measuring.knee import Knee, model_knee
 
 _NEAR_MM = 2.5
-_AROUND_MM = 12.0  # of bone around the plate, by which the visits are laid on one another
+_AROUND_MM = 12.0  # the visits are registered by the bone within this distance of the plate
+_LEAST_VERTICES = 500  # with no more than these around the plate, the whole surface is used
+_CELL_MM = 2.0
 
 
 def over_time(visits: Sequence[Structures]) -> list[Findings]:
@@ -34,7 +36,11 @@ def over_time(visits: Sequence[Structures]) -> list[Findings]:
 
 
 def _common(name: str, knees: Sequence[Knee], own: Sequence[Division]) -> list[Division]:
-    """What is subchondral at any visit is so at all. The regions are drawn on the first visit's bone."""
+    """Divide one plate in the same way at every visit.
+
+    Bone that is subchondral at one visit counts as subchondral at every visit. The regions are drawn on the
+    first visit's bone.
+    """
     motions = [np.eye(4), *(_motion(name, knee, knees[0]) for knee in knees[1:])]
     clouds = [_cloud(knee, name).moved(motion) for knee, motion in zip(knees, motions, strict=True)]
 
@@ -66,7 +72,7 @@ def _motion(name: str, knee: Knee, first: Knee) -> np.ndarray:
     """The rigid motion that lays a later visit's bone on the first's."""
     plate, cloud = knee.plates[name], _cloud(knee, name)
     around = plate.surface.grown(plate.covered, int(_AROUND_MM)) if plate.on_bone else plate.covered
-    cloud = cloud.part(around if around.sum() > 500 else np.ones_like(around)).thinned(2.0)
+    cloud = cloud.part(around if around.sum() > _LEAST_VERTICES else np.ones_like(around)).thinned(_CELL_MM)
     by_template = np.linalg.inv(first.fits[name].to_template) @ knee.fits[name].to_template
     left, _, right = np.linalg.svd(by_template[:3, :3])
     start, centre = np.eye(4), cloud.points.mean(axis=0)
