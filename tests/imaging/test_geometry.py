@@ -38,15 +38,17 @@ def test_any_axis_order_has_one_canonical_form_and_comes_back(order, spacing, de
 
 @given(spacings, angles, st.booleans())
 def test_resampling_keeps_every_value_at_its_place_in_the_world(spacing, degrees, oblique):
-    def ramp(grid):
-        return torch.from_numpy(
-            grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1)) @ [1, 2, -1]
-        ).float()
+    def places(grid):
+        """The three coordinates of each voxel."""
+        return (
+            torch.from_numpy(grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))).movedim(-1, 0).float()
+        )
 
     source = Grid((60, 50, 55), turned(Grid.centred((60, 50, 55), (0.7, 0.9, 0.8)).affine, degrees))
     target = Grid.centred((4, 4, 4), spacing, (1, 2, 0)) if oblique else source.respaced(spacing)
     target = target.crop(Box.centred(target.box.centre, (4, 4, 4)))
-    assert torch.allclose(resample_to(ramp(source), source, target), ramp(target), atol=0.2)
+    # An average over parts of voxels lies up to a tenth of a voxel off its centre.
+    assert torch.allclose(resample_to(places(source), source, target), places(target), atol=0.1)
 
 
 @given(boxes)

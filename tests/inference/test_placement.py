@@ -27,7 +27,7 @@ def place(values, view=KNEE.grid.box, **changes):
     coarse = Probabilities(with_background(values[None])[0], grid, TISSUES)
     model_grid = grid.respaced(config.grid.spacing_mm)
     rois = place_rois(coarse, find_context(coarse, config), config, model_grid)
-    labels = structure_labels(
+    labels, _ = structure_labels(
         Probabilities(with_background(values[None, :3])[0], grid, CARTILAGES), grid, config
     )
     return structure_status(labels, grid, rois, config), model_grid
@@ -77,7 +77,7 @@ def test_fragments_stay_and_specks_go():
     values = torch.zeros(3, 30, 30, 30)
     values[1, 2:12, 2:12, 2:12] = values[1, 20:25, 20:25, 20:25] = values[1, 15, 27, 2:5] = 1
     grid = Grid.centred((30, 30, 30), (1, 1, 1))
-    labels = structure_labels(
+    labels, _ = structure_labels(
         Probabilities(with_background(values[None])[0], grid, CARTILAGES), grid, config_of()
     )
     assert np.bincount(labels.ravel())[1:].tolist() == [0, 1000 + 125]
@@ -88,4 +88,4 @@ def test_where_two_cartilages_touch_a_shared_voxel_goes_to_the_likelier():
         torch.tensor([0.4, 0.3, 0.2, 0.1]).view(4, 1, 1, 1).expand(4, 5, 5, 5),
         Grid.centred((5,) * 3, (1,) * 3),
     )
-    assert (structure_labels(Probabilities(values, grid, CARTILAGES), grid, config_of()) == 1).all()
+    assert (structure_labels(Probabilities(values, grid, CARTILAGES), grid, config_of())[0] == 1).all()

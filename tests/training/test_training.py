@@ -219,3 +219,16 @@ def test_a_pipeline_folder_loads_strictly(tiny_run, tmp_path, file, edit, cause)
     (folder / file).write_bytes(edit((folder / file).read_bytes()))
     with pytest.raises(UsageError, match=cause):
         zoo_core.load_pipeline(folder)
+
+
+def test_a_run_of_the_shared_stage_alone_goes_on_in_another_leg(tmp_path):
+    shared_alone = TINY | {"training.agents.steps": 0, "training.joint.steps": 0}
+    zoo_core.train("collab-knee", None, tmp_path / "first", shared_alone)
+    barely = {"training.localizer.steps": 0, "training.shared.optimizer.lr": 1e-9, "training.seed": 1}
+    barely |= {"training.shared.freeze_norms_after": 0}
+    zoo_core.train(None, None, tmp_path / "second", shared_alone | barely, start_from=tmp_path / "first")
+    assert len(log(tmp_path / "second", "shared")) == 4
+    first, second = (
+        zoo_core.load_pipeline(tmp_path / leg, fast=False).networks for leg in ("first", "second")
+    )
+    torch.testing.assert_close(second.state_dict(), first.state_dict(), atol=1e-5, rtol=0)

@@ -7,10 +7,10 @@ from zoo_core.base.files import PathLike
 
 Named = TypeVar("Named", bound=PathLike | None)
 MARKER = Path("checkpoints", ".zoo-run")
-"""It holds the version of the folder's format. In version 1 it is empty."""
+"""The file that holds the version of the run folder's format. In version 1 it is empty."""
 RUN_VERSION = 2
 _RENAMED = {"collab-knee": "compact-knee"}
-_ADDED_SETTINGS = {"scaling", "further", "further_analyses", "replay_pool", "rendering"}
+_ADDED_SETTINGS = {"scaling", "further", "limits", "further_analyses", "replay_pool", "rendering"}
 
 
 def is_of_version_1(folder: Path) -> bool:
@@ -29,7 +29,7 @@ def as_begun(pipeline: Named, folder: Path) -> Named | str:
 
 
 def with_added_settings(stored: Any, current: Any) -> Any:
-    """Settings that were stored before some of today's existed, with those as they are now."""
+    """Complete stored settings with the current values of those that their format did not have."""
     if not (isinstance(stored, dict) and isinstance(current, dict)):
         return stored
     added = {key: current[key] for key in current.keys() & _ADDED_SETTINGS}

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from zoo_core.interfaces import AnalysisPlugin
+from zoo_plugins.knee.limits import Limits
 from zoo_plugins.knee.tissues import dicom_codes
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ class KneeAnalysis(AnalysisPlugin):
     """Thickness, areas and volumes of each cartilage and its regions, the side, and a verdict."""
 
     interface_version = 1
+    limits: Limits = Field(default_factory=Limits)
 
     def examine(
         self, image: Tensor, coarse: Probabilities, localize: Callable[[Tensor], Tensor]
@@ -30,7 +34,7 @@ class KneeAnalysis(AnalysisPlugin):
     def analyse(self, scan: Scan, segmentation: Segmentation) -> Findings:
         from zoo_plugins.knee.analysis import analyse
 
-        return analyse(scan, segmentation)
+        return analyse(scan, segmentation, self.limits)
 
     def measure(self, structures: Structures, stated_side: str | None = None) -> Findings:
         from zoo_plugins.knee.measuring.findings import measure

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 from zoo_core.imaging import Scan
 from zoo_core.interfaces import Findings, Segmentation
-from zoo_plugins.knee import plausibility
 from zoo_plugins.knee.contrast import fluid_signal
+from zoo_plugins.knee.limits import Limits
 from zoo_plugins.knee.measuring.findings import findings_of, own_divisions
 from zoo_plugins.knee.measuring.knee import model_knee
+from zoo_plugins.knee.plausibility import Verdict, quality
 
 
-def analyse(scan: Scan, segmentation: Segmentation) -> Findings:
+def analyse(scan: Scan, segmentation: Segmentation, limits: Limits) -> Findings:
     structures = replace(segmentation.as_structures(), image_quality=fluid_signal(segmentation.signals))
     knee = model_knee(structures, scan.stated_side)
-    quality = plausibility.quality(segmentation)
-    rejection = plausibility.objection(scan, segmentation, quality, knee)
-    found = findings_of(knee, own_divisions(knee), scan.stated_side, rejection)
+    verdict = Verdict(scan, segmentation, knee, quality(segmentation), limits)
+    found = findings_of(knee, own_divisions(knee), scan.stated_side, verdict.objection())
     return replace(
         found,
         label_maps={"bones": segmentation.context} if segmentation.context_names else {},
-        quality=quality | found.quality,
-        doubts=found.doubts + (() if found.rejection else plausibility.doubts(quality)),
+        quality={**verdict.figures, **found.quality},
+        doubts=found.doubts if found.rejection else found.doubts + verdict.doubts(),
     )

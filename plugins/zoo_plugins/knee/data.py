@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from zoo_core.imaging import Scan
     from zoo_core.interfaces import Item
 
+_EXAMPLE_IMAGE = 1  # a seed whose fluid is as bright as in a usual DESS scan
 _RENDERED = (
     "Images rendered from label maps, with random contrast, resolution and artefacts. Rendered images differ "
     "from real ones, so a score on them overstates the accuracy on real scans."
@@ -100,7 +101,7 @@ class Phantoms(DatasetPlugin):
 
     def references(self, path: Path | None, split: str) -> Sequence[Reference]:
         def load(seed: int) -> tuple[Scan, dict[str, np.ndarray]]:
-            scan, truth = self._scan(seed)
+            scan, truth = self._scan(seed, seed)
             return scan, {name: mask.numpy() for name, mask in truth.items()}
 
         seeds = [self.count + 1] if split == "val" else [self.count + 2, self.count + 3]
@@ -113,10 +114,10 @@ class Phantoms(DatasetPlugin):
         return self.model_dump(mode="json")
 
     def example(self) -> tuple[Scan, dict[str, Tensor]]:
-        return self._scan(0)
+        return self._scan(0, _EXAMPLE_IMAGE)
 
-    def _scan(self, seed: int) -> tuple[Scan, dict[str, Tensor]]:
+    def _scan(self, knee: int, image: int) -> tuple[Scan, dict[str, Tensor]]:
         from zoo_plugins.knee.phantom import phantom_anatomy
         from zoo_plugins.knee.rendering.fixed import dess_like_scan
 
-        return dess_like_scan(phantom_anatomy(seed), seed=seed, spacing=self.spacing_mm)
+        return dess_like_scan(phantom_anatomy(knee), seed=image, spacing=self.spacing_mm)

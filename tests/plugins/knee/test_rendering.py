@@ -148,7 +148,7 @@ def test_the_recipe_of_the_fixed_images_is_whole_and_pinned():
     """If this or the next test fails, figures on rendered images no longer compare with published ones."""
     recipe = json.loads(fixed.RECIPE.read_bytes())
     assert Rendering(**recipe).model_dump(mode="json") == recipe
-    assert hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:16] == "RECIPEHASH"
+    assert hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:16] == "b07f8cd5848454cf"
 
 
 def test_the_fixed_images_are_pinned():
@@ -156,4 +156,4 @@ def test_the_fixed_images_are_pinned():
     sample = fixed.dess_like_scene(phantom_anatomy(1), 0, PATCH.spacing).sample(PATCH, scene.RENDERED)
     voxels = torch.cat([sample.image[None], sample.labels])
     blocks = torch.nn.functional.avg_pool3d(voxels.double(), (12, 24, 16)).mul(20).round().long()
-    assert hashlib.sha256(blocks.numpy().tobytes()).hexdigest()[:16] == "IMAGEHASH"
+    assert hashlib.sha256(blocks.numpy().tobytes()).hexdigest()[:16] == "b657b293750b5cea"
