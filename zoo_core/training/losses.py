@@ -40,17 +40,21 @@ class _SoftDice(torch.autograd.Function):
         return (found * (scale * (1 - losses).view_as(scale))).addcmul_(true, -scale), None
 
 
-class _Softplus(torch.autograd.Function):
-    """From sigmoid and log, which a CPU computes many times faster than torch's log1p."""
+class _BinaryCrossEntropy(torch.autograd.Function):
+    """Its mean over voxels, in fewer passes than autograd's, and without log1p, which is slow on a CPU."""
 
     @staticmethod
-    def forward(ctx: Any, logits: Tensor) -> Tensor:
-        ctx.save_for_backward(logits)
-        return logits.relu().sub_(logits.abs().sigmoid_().log_())
+    def forward(ctx: Any, logits: Tensor, target: Tensor, weight: Tensor | None) -> Tensor:
+        ctx.save_for_backward(logits, target, weight)
+        softplus = logits.relu().sub_(logits.abs().sigmoid_().log_())
+        terms = softplus.addcmul_(logits, target, value=-1)
+        return (terms if weight is None else terms.mul_(weight)).mean()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return ctx.saved_tensors[0].sigmoid().mul_(gradient)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        logits, target, weight = ctx.saved_tensors
+        scale = gradient / logits.numel() * (1 if weight is None else weight)
+        return logits.sigmoid().sub_(target).mul_(scale), None, None
 
 
 def soft_dice(probabilities: Tensor, target: Tensor) -> Tensor:
@@ -64,8 +68,7 @@ def cross_entropy(log_probabilities: Tensor, target: Tensor) -> Tensor:
 
 
 def binary_cross_entropy(logits: Tensor, target: Tensor | float, weight: Tensor | None = None) -> Tensor:
-    terms = _Softplus.apply(logits) - logits * target
-    return (terms if weight is None else terms * weight).mean()
+    return _BinaryCrossEntropy.apply(logits, torch.as_tensor(target).to(logits), weight)
 
 
 def localizer_loss(
@@ -108,12 +111,12 @@ def agent_loss(
     Channels after the first `own` are an agent's further outputs, which together count less.
     """
     if own is not None and own < logits.shape[1]:
-        parts = [slice(own), slice(own, None)]
+        sizes = [own, logits.shape[1] - own]
+        masks = (None, None) if labelled is None else labelled.split(sizes, dim=1)
+        # The gradient of `split` is one copy, where that of two slices would be four passes.
+        parts = zip(logits.split(sizes, dim=1), labels.split(sizes, dim=1), masks, strict=True)
         main, further = (
-            agent_loss(
-                logits[:, part], labels[:, part], dice_weight, None if labelled is None else labelled[:, part]
-            )
-            for part in parts
+            agent_loss(part.contiguous(), true.contiguous(), dice_weight, mask) for part, true, mask in parts
         )
         return main + _FURTHER_WEIGHT * further
     weight = None if labelled is None else labelled.to(logits.dtype)

@@ -48,11 +48,9 @@ def plan(
             raise UsageError(f"neither the localizer nor the agents of {start.name} fit this pipeline")
         changes = config.training.fine_tuning.items()
         gentle = {f"training.{k}": v for k, v in changes if any(k in _STAGES_OF[part] for part in kept)}
+        if "agents" in kept and _same_task(start.config, config):
+            gentle["training.shared.steps"] = 0  # it would make the agents alike again
         config = override(override(base.config, gentle), overrides)
-        # The shared stage would replace the agents, unless they are still the one network that it made.
-        trained = start.config.training
-        if "agents" in kept and (trained.agents.steps or trained.joint.steps or not trained.shared.steps):
-            config = override(config, {"training.shared.steps": 0})
     if mix is not None and config.training.mix is None:
         raise UsageError("this pipeline names no data set to read --mix with; set training.mix")
     paths = [None if path is None else Path(path) for path in (data, mix)]
@@ -63,17 +61,20 @@ def _fitting_parts(start: PipelineConfig, config: PipelineConfig) -> list[str]:
     """Those whose weights can pass from `start` to `config`, which may have further agents."""
 
     def design(each: PipelineConfig) -> tuple[object, ...]:
-        return each.backbone, each.skip, each.fuser, each.scaling
-
-    def outputs(each: PipelineConfig) -> set[tuple[str, ...]]:
-        return {each.outputs_of(name) for name in each.agents}
+        return each.backbone, each.skip, each.fuser
 
     grown = set(start.structures) < set(config.structures)
     fits = {
         "localizer": start.localizer == config.localizer and (grown or start.structures == config.structures),
-        "agents": design(start) == design(config) and outputs(start) <= outputs(config),
+        "agents": design(start) == design(config) and set(start.agents) <= set(config.agents),
     }
     return [part for part, fitting in fits.items() if fitting]
+
+
+def _same_task(start: PipelineConfig, config: PipelineConfig) -> bool:
+    """Whether the agents of `start` are shown the same input in `config`, and asked for the same outputs."""
+    same_outputs = all(start.outputs_of(name) == config.outputs_of(name) for name in start.agents)
+    return same_outputs and start.scaling == config.scaling
 
 
 def fitted(request: Request, data: Dataset) -> PipelineConfig:
@@ -93,9 +94,9 @@ def fitted(request: Request, data: Dataset) -> PipelineConfig:
             raise InputError(
                 f"the agent {unlabelled[0]!r} is new, but the data does not label it; check the scheme"
             )
-    if "agents" not in request.kept:
-        for agent in settings["agents"].values():
-            agent["further"] = [name for name in agent["further"] if name in data.structures]
+    learned = request.start.config.fine_structures if request.start and "agents" in request.kept else ()
+    for agent in settings["agents"].values():
+        agent["further"] = [name for name in agent["further"] if name in data.structures or name in learned]
     if config.training.derive_rois:
         for name in settings["agents"].keys() & set(data.structures):
             settings["agents"][name]["roi"] = _roi(data.extent_mm(name), config)

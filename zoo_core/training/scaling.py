@@ -11,7 +11,7 @@ from zoo_core.registry.config import PipelineConfig
 
 # The mean and the standard deviation of the logarithm of a gain.
 _PERCENTILE_GAIN = (0.05, 0.2)  # the levels of a patch are not those of the ROI around it
-_ANCHOR_GAIN = (0.0, 0.14)  # the localizer finds the structures only roughly, and their signal varies
+_ANCHOR_GAIN = (0.0, 0.1)  # the localizer finds the structures only roughly, and their signal varies
 _OFFSET = 0.03
 
 

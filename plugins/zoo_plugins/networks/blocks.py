@@ -28,6 +28,8 @@ def padded(image: Tensor, multiples: Sequence[int]) -> Tensor:
 
 def cropped_like(logits: Tensor, image: Tensor) -> Tensor:
     """Undo `padded`."""
+    if logits.shape[2:] == image.shape[2:]:  # even a slice of everything costs a copy of the gradient
+        return logits
     return logits[:, :, : image.shape[2], : image.shape[3], : image.shape[4]]
 
 

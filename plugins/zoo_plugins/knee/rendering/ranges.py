@@ -99,7 +99,7 @@ _SEQUENCES = {
 
 
 class Thinning(Ranges):
-    factor: PositiveRange = Between(0.75, 1.3)
+    factor: PositiveRange = Between(0.8, 1.45)
     unevenness: Range = Between(0, 0.14)
     loss_mm: Range = Between(0, 0.6, 0.35)
     bare_size_mm: PositiveRange = Between(15, 30)
