@@ -86,6 +86,7 @@ def test_several_analyses_of_which_one_gets_every_echo(tmp_path):
     write_enhanced(tmp_path / "echoes", {10: first, 20: Volume(first.voxels // 4, first.affine)})
     result, case = run(tmp_path, tmp_path / "echoes", analysis="counting", further_analyses=["decay"])
     assert result.measurements["blob"]["decay"] == 0.25 and "size_mm" in result.measurements["blob"]
+    assert zoo_core.measure(case).measurements == result.measurements
     correct(case)
     corrected = zoo_core.measure(case)
     assert (

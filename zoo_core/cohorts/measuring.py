@@ -124,5 +124,7 @@ def _measure_case(folder: Path, pipeline: PathLike | None) -> Result:
         return result
     if result.status == "rejected" and not digest:
         return result  # its labels are no more to be trusted than they were
+    if analyses.needing_the_scan and pipeline is None:
+        return result  # the record has figures that the labels alone would not give again
     structures = read_case(folder, result)[1]
     return result.with_findings(analyses.measure(structures, result.stated_side))

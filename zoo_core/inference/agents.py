@@ -35,6 +35,13 @@ class FineResult:
     refinements: list[Refinement] = field(default_factory=list)
     signals: dict[str, np.ndarray] = field(default_factory=dict)
 
+    def add_signal(self, structure: str, image: Tensor, logits: Tensor, allowed: Tensor) -> None:
+        """Keep a sample of the voxels of `image` that an agent labels as `structure`."""
+        inside = (logits[_EVERY_SECOND] > 0) & (allowed[_EVERY_SECOND] > 0.5)
+        values = image[_EVERY_SECOND].numpy()[inside.numpy()]
+        earlier = self.signals.get(structure, values[:0])
+        self.signals[structure] = np.concatenate([earlier, values[np.isfinite(values)]])
+
 
 @dataclass(frozen=True)
 class AgentRunner:
@@ -65,18 +72,17 @@ class AgentRunner:
             outputs[name] = AgentOutput(own, roi.support_box.relative_to(joint))
             for structure, found in zip(self.config.outputs_of(name), logits[0].cpu(), strict=True):
                 if structure in self.config.context:
-                    change = found.sigmoid().sub_(
-                        resample_to(self.coarse.of(structure), self.coarse.grid, grid)
-                    )
-                    result.refinements.append(Refinement(structure, change.mul_(allowed), grid))
+                    result.refinements.append(self._refinement(structure, found, allowed, grid))
                 elif anchor:
-                    inside = (found[_EVERY_SECOND] > 0) & (allowed[_EVERY_SECOND] > 0.5)
-                    values = crop(patch, inner)[_EVERY_SECOND].numpy()[inside.numpy()]
-                    earlier = result.signals.get(structure, values[:0])
-                    result.signals[structure] = np.concatenate([earlier, values[np.isfinite(values)]])
+                    result.add_signal(structure, crop(patch, inner), found, allowed)
         fused = self.predictor.fuse([outputs.get(name) for name in rois], joint.shape)
         result.fused = Probabilities(fused[0].cpu(), self.grid.crop(joint), tuple(rois))
         return result
+
+    def _refinement(self, structure: str, logits: Tensor, allowed: Tensor, grid: Grid) -> Refinement:
+        """Near its own structure, an agent's opinion replaces the localizer's."""
+        coarse = resample_to(self.coarse.of(structure), self.coarse.grid, grid)
+        return Refinement(structure, logits.sigmoid().sub_(coarse).mul_(allowed), grid)
 
     def _anchor(self, rois: Mapping[str, Roi]) -> Anchor:
         found = [(self.coarse.of(name).numpy() > 0.5) & roi.support for name, roi in rois.items()]

@@ -14,9 +14,10 @@ from zoo_core.training.plan import Request
 def model_card(request: Request, config: PipelineConfig, stages: Mapping[str, Checkpoint]) -> str:
     """It names no path and no case of the training data, since pipeline folders get passed on."""
     labels = ", ".join(f"{agent.label} {structure}" for structure, agent in config.agents.items())
-    sets = [config.training.data, *[config.training.mix] * bool(request.mix)]
-    paths = (request.data, request.mix)
-    data = [item.plugin.card(path).strip() for item, path in zip(sets, paths, strict=False) if item]
+    used = [(config.training.data, request.data)]
+    if request.mix:
+        used.append((config.training.mix, request.mix))
+    data = [data_set.plugin.card(path).strip() for data_set, path in used if data_set]
     lines = [
         f"# {request.name}",
         f"{config.description}. Labels: {labels}.",
@@ -34,8 +35,12 @@ def model_card(request: Request, config: PipelineConfig, stages: Mapping[str, Ch
 
 def _command(request: Request) -> str:
     command = ["zoo", "train", "--pipeline", request.name]
-    command += ["--from", request.start.name] if request.start else []
-    command += ["--data", "DATA"] * bool(request.data) + ["--mix", "MORE"] * bool(request.mix)
+    if request.start:
+        command += ["--from", request.start.name]
+    if request.data:
+        command += ["--data", "DATA"]
+    if request.mix:
+        command += ["--mix", "MORE"]
     for key, value in request.overrides.items():
         # A data set's options may hold paths or names of cases. They are in config.json alone.
         if not re.match(r"(example|training\.(data|mix))(\.|$)|training$", key):

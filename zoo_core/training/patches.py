@@ -138,7 +138,7 @@ class Batches:
         self._recent = {i: self._recent.get(i) or self._load(i) for i in range(oldest, first + fresh)}
         again = rng.integers(oldest, max(oldest + 1, first), replayed).tolist()
         shown: list[tuple[Sample, list[int]]] = [(self._recent[i], []) for i in range(first, first + fresh)]
-        shown += [(self._recent[index], self._mirror * int(rng.integers(2))) for index in again]
+        shown += [(self._recent[index], self._mirror if rng.integers(2) else []) for index in again]
         scaled = self.patches.scaling.network_input
         return [
             replace(s, image=scaled(s.image.flip(axes), rng), labels=s.labels.flip(axes)) for s, axes in shown
