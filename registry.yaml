@@ -4,10 +4,28 @@ version: 1
 pipelines:
   collab-knee:
     extends: compact-knee
+    description: The default. Agents that know how bright the scan's cartilage is, and label bone and fluid too
     weights:
       package: zoo_plugins.knee
-      folder: weights/compact-knee
-      sha256: "64f58af5b70f04e5274ee1a4f7c257dcebae1ee3fed5d74f46e798d950793ff0"
+      folder: weights/collab-knee
+      sha256: "7278ba9ea6f8c5d5b3f736a87fb3bf252d6adf7d030420af6c4bbe68be1cc52b"
+    agents:
+      femoral: {further: [femur, fluid]}
+      tibial: {further: [tibia, fluid]}
+      patellar: {further: [patella, fluid]}
+    scaling: anchored
+    placement: {localizer_weight: 0.2}
+    analysis:
+      options:
+        limits:
+          doubtful_below: {localizer_confidence: 0.88, agent_confidence: 0.72, agreement: 0.89}
+          rejected_below: {localizer_confidence: 0.86, agent_confidence: 0.66, agreement: 0.85}
+          thin_slices_rejected_if_all_below: {agent_confidence: 0.72, agreement: 0.88}
+    training:
+      # The statistics of a small batch would take from the agents what the anchor tells them.
+      shared: {patch: [32, 80, 80], optimizer: {lr: 0.0015}, dice_weight: 0.3, freeze_norms_after: 0.2}
+      agents: {dice_weight: 0.3}
+      joint: {dice_weight: 0.3}
 
   compact-knee:
     description: Three agents trained jointly with a discriminator, sized for a CPU (the paper's P2)

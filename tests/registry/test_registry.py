@@ -105,7 +105,7 @@ def test_bundled_weights_have_their_entrys_settings_and_are_small():
         stored = read_manifest(listing.folder).pipeline
         assert stored.model_dump(exclude={"training"}) == listing.config.model_dump(exclude={"training"})
     files = {path for listing in bundled for path in listing.folder.iterdir()}
-    assert sum(path.stat().st_size for path in files) <= 20e6
+    assert sum(path.stat().st_size for path in files) <= 30e6
 
 
 def test_listings(zoo):

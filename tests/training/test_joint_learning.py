@@ -72,8 +72,11 @@ def test_agents_start_as_their_output_of_the_shared_network(data):
     stage.step(START)
     stage.export_weights()
     image = torch.rand(1, 1, 8, 16, 16)
-    apart = torch.cat([agent.eval()(image) for agent in stage.networks.agents.values()], dim=1)
-    assert torch.allclose(apart, stage.trained["shared"].eval()(image), atol=1e-5)
+    together = stage.trained["shared"].eval()(image)
+    for agent, channels in zip(
+        stage.networks.agents.values(), ([0, 3, 4], [1, 5, 4], [2, 6, 4]), strict=True
+    ):
+        assert torch.allclose(agent.eval()(image), together[:, channels], atol=1e-5)
 
 
 def test_the_papers_real_networks_take_a_step_on_a_small_grid(data):

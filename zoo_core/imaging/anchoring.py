@@ -17,8 +17,8 @@ _LEAST_VOXELS = 50
 _MOST_VOXELS = 8000
 _USUAL_LEVEL = 0.7  # as a share of the bright level, for an image in which the structures were not found
 _TREND_LENGTH_MM = 30.0
-_TREND_STIFFNESS = (0.05, 0.3)  # against slopes, and against curvatures
-_OUTLIER_LOG_RATIO = 0.3
+_TREND_STIFFNESS = (0.02, 0.05)  # against slopes, and against curvatures
+_OUTLIER_LOG_RATIO = 0.25
 _ROUNDS = 5
 
 

@@ -17,7 +17,9 @@ from zoo_core.interfaces.values import AgentOutput, Probabilities
 from zoo_core.registry.config import PipelineConfig
 
 _RULED_OUT = -30.0  # a logit
-_EVERY_SECOND = (..., slice(None, None, 2), slice(None, None, 2))
+_SURE = 1.0  # a logit
+_STEPS = (2, 3, 3)  # between the voxels whose signal is sampled
+_SAMPLED = tuple(slice(None, None, step) for step in _STEPS)
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,13 @@ class FineResult:
     refinements: list[Refinement] = field(default_factory=list)
     signals: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def add_signal(self, structure: str, image: Tensor, logits: Tensor, allowed: Tensor) -> None:
-        """Keep a sample of the voxels of `image` that an agent labels as `structure`."""
-        inside = (logits[_EVERY_SECOND] > 0) & (allowed[_EVERY_SECOND] > 0.5)
-        values = image[_EVERY_SECOND].numpy()[inside.numpy()]
-        earlier = self.signals.get(structure, values[:0])
-        self.signals[structure] = np.concatenate([earlier, values[np.isfinite(values)]])
+    def add_signal(self, structure: str, image: Tensor, logits: Tensor, allowed: Tensor, grid: Grid) -> None:
+        """Keep a sample of the voxels of `image` that an agent is sure belong to `structure`."""
+        inside = (logits[_SAMPLED] > _SURE) & (allowed[_SAMPLED] > 0.5)
+        indices = np.argwhere(inside.numpy()) * _STEPS
+        samples = np.column_stack([grid.to_world(indices), image.numpy()[tuple(indices.T)]])
+        earlier = self.signals.get(structure, samples[:0])
+        self.signals[structure] = np.concatenate([earlier, samples[np.isfinite(samples[:, -1])]])
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,8 @@ class AgentRunner:
             for structure, found in zip(self.config.outputs_of(name), logits[0].cpu(), strict=True):
                 if structure in self.config.context:
                     result.refinements.append(self._refinement(structure, found, allowed, grid))
-                elif anchor:
-                    result.add_signal(structure, crop(patch, inner), found, allowed)
+                if anchor:
+                    result.add_signal(structure, crop(patch, inner), found, allowed, grid)
         fused = self.predictor.fuse([outputs.get(name) for name in rois], joint.shape)
         result.fused = Probabilities(fused[0].cpu(), self.grid.crop(joint), tuple(rois))
         return result

@@ -191,7 +191,9 @@ class Segmentation:
     This places their edges more finely than a voxel.
     """
     signals: dict[str, np.ndarray] = field(default_factory=dict)
-    """Samples of the image inside each structure that the agents label, as multiples of the anchor.
+    """For each structure that the agents label, samples (N, 4) of the image inside it.
+
+    A row has a world position, and then the image's value as a multiple of the anchor.
 
     It is empty unless the pipeline uses anchored scaling.
     """

@@ -14,7 +14,7 @@ from zoo_core.imaging import FULL_SHARE, Grid
 from zoo_core.imaging.nifti import read_nifti
 from zoo_core.imaging.structures import structures_of
 from zoo_plugins.knee import KneeAnalysis
-from zoo_plugins.knee.contrast import fluid_signal, hides_loss
+from zoo_plugins.knee.contrast import hides_loss, relative_signals
 from zoo_plugins.knee.phantom import phantom_anatomy
 from zoo_plugins.knee.rendering.fixed import dess_like_scene
 from zoo_plugins.knee.rendering.ranges import Rendering
@@ -59,9 +59,21 @@ def test_a_correction_overrules_the_shares_where_it_was_made_and_nowhere_else():
     [(1.8, 500, False), (0.4, 500, False), (1.05, 500, True), (0.9, 500, True), (1.8, 5, True)],
 )
 def test_fluid_that_looks_like_cartilage_or_is_not_found_hides_loss(fluid, samples, hidden):
-    rng = np.random.default_rng(0)
-    signals = {"femoral": rng.normal(0.8, 0.1, 900), "fluid": rng.normal(0.8 * fluid, 0.05, samples)}
-    assert bool(hides_loss(fluid_signal(signals))) == hidden
+    signals = {"femoral": sampled(0.8), "fluid": sampled(0.8 * fluid, samples, ends_mm=(70, 100))}
+    assert bool(hides_loss(relative_signals(signals))) == hidden
+
+
+def sampled(signal, count=900, ends_mm=(0, 100)):
+    """Along a line on which the coil's shading doubles the signal."""
+    x = np.linspace(*ends_mm, count)
+    values = np.random.default_rng(0).normal(signal, 0.05, count) * 2 ** (x / 100)
+    return np.column_stack([x, 0 * x, 0 * x, values])
+
+
+def test_bright_fat_hides_loss_although_it_may_pass_for_bright_fluid():
+    signals = {"femoral": sampled(1), "fluid": sampled(2.2), "femur": sampled(2.4)}
+    assert "without fat suppression" in hides_loss(relative_signals(signals))
+    assert hides_loss(relative_signals(signals | {"femur": sampled(0.4)})) is None
 
 
 def test_a_scan_without_contrast_gets_no_bare_share_also_after_a_correction(pipeline, tmp_path):
@@ -83,8 +95,10 @@ def test_a_scan_without_contrast_gets_no_bare_share_also_after_a_correction(pipe
 
 
 def phantom_with(fluid):
+    """Its cartilage has the signal 1 throughout."""
     scene = dess_like_scene(phantom_anatomy(0), 1, SMALL_SPACING)
     ranges = scene.ranges.model_dump()
-    ranges["sequences"]["dess"]["fluid"] = fluid
+    ranges["sequences"]["dess"] |= {"fluid": fluid, "deep_loss": 0}
+    ranges["cartilage"] |= {"femoral": 1, "tibial": 1, "patellar": 1, "drift_variation": 0}
     image = replace(scene, ranges=Rendering(**ranges)).sample(scene.grid, ()).image
     return Volume(image, scene.grid.affine)

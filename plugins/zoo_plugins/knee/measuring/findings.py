@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo_core.imaging import Structures
 from zoo_core.interfaces import Findings, Surface
-from zoo_plugins.knee.contrast import FLUID_SIGNAL, hides_loss
+from zoo_plugins.knee.contrast import SIGNALS, hides_loss
 from zoo_plugins.knee.measuring.alignment import apply
 from zoo_plugins.knee.measuring.figures import (
     FIGURES,
@@ -66,7 +66,7 @@ def findings_of(
         doubts=() if rejection else tuple(doubts),
         quality={f"{name}_fit_mm": e for name, e in knee.errors_mm.items()}
         | {"side_margin": knee.side_margin}
-        | {key: value for key, value in image_quality.items() if key == FLUID_SIGNAL},
+        | {key: value for key, value in image_quality.items() if key in SIGNALS},
         surfaces={name: surface for name in shown if (surface := _surface(knee, name, divisions[name]))},
         headings={key: figure.heading for key, figure in FIGURES.items()},
         quantities={key: figure.shown for key, figure in FIGURES.items()},
