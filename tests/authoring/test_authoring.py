@@ -200,7 +200,7 @@ def test_new_install_check_train_push_pull_run(hub, tmp_path, phantom_file):
     assert " passed" in python("pytest", "my-net")
     assert "parameters. One ROI of 16×16×16" in python("zoo_core", "check", "my-net", "--roi", 16, 16, 16)
 
-    short = {"steps": 30, "patch": [16, 16, 16], "optimizer": {"lr": 0.02}, "validation_samples": 0}
+    short = {"steps": 150, "patch": [16, 16, 16], "optimizer": {"lr": 0.02}, "validation_samples": 0}
     changes = {"training.data": "knee-phantom", "grid.spacing_mm": [1.4, 1.4, 1.4], "training.shared": short}
     changes |= {key: value for key, value in TINY.items() if key.endswith("roi")}
     changes |= {f"training.{stage}.steps": 0 for stage in ("localizer", "agents", "joint")}

@@ -82,7 +82,7 @@ def test_a_rerun_does_only_what_is_missing_or_was_made_otherwise(run, tmp_path, 
     ):
         assert len(redone(**how)) == 3 and redone(**how) == []
     assert redone() == []
-    monkeypatch.setattr(zoo_core, "__version__", "9.9")
+    monkeypatch.setattr("zoo_core.cohorts.job.VERSION", "9.9")
     assert len(redone()) == 3
 
 

@@ -23,7 +23,7 @@ pipelines:
 """
 SHORT = {
     "training.localizer": {
-        "steps": 30,
+        "steps": 50,
         "batch": 1,
         "replayed": 0,
         "patch": [64, 48, 32],
@@ -31,7 +31,7 @@ SHORT = {
     },
     "training.localizer.optimizer.lr": 0.002,
     "training.agents": {
-        "steps": 25,
+        "steps": 60,
         "batch": 1,
         "replayed": 0,
         "patch": [16, 64, 32],

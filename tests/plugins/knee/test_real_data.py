@@ -1,14 +1,15 @@
 """The bundled weights on the development scans, and on rendered images of the test people."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import zoo_core
-from tests import public_data
-from tests.benchmarks.figures import MAIN_REGIONS
+from tests import painted, public_data
+from tests.benchmarks.figures import MAIN_REGIONS, findings, thickness
 from tests.helpers import TINY, agreement, reordered
 from zoo_core import Volume
 from zoo_core.imaging.nifti import read_nifti, write_nifti
@@ -27,7 +28,7 @@ def test_the_main_job_on_the_dess_series(zoo, tmp_path):
     (folder,) = tmp_path.glob("dicom-*")
     labels, reference = read_nifti(folder / "labels.nii.gz"), public_data.reference("dess")
     assert np.allclose(labels.affine, reference.affine, atol=1e-3)
-    assert public_data.real_scores("dess", labels.voxels)[0] >= 0.80
+    assert public_data.real_scores("dess", labels.voxels)[0] >= 0.81
     result = json.loads((folder / "result.json").read_text())
     assert (result["status"], result["side"]) == ("ok", "right")
     figures = result["measurements"]
@@ -72,18 +73,68 @@ def test_a_cartilage_erased_from_the_dess_series_reads_zero(dess, pipeline):
     assert patellar["volume_mm3"] == 0 and patellar["denuded_percent"] > 90
 
 
+@pytest.fixture(scope="module")
+def painter(dess, pipeline):
+    volume = dess[0].canonical()
+    return painted.Painter(volume, *findings(pipeline, volume))
+
+
+@pytest.fixture(scope="module")
+def discs_seen(pipeline, painter):
+    def seen(diameter_mm, **options):
+        paintings = (painter.discs(diameter_mm, seed=seed, **options) for seed in range(3))
+        return np.mean([painted.share_seen(pipeline, *painting) for painting in paintings])
+
+    return cache(seen)
+
+
+@pytest.fixture(scope="module")
+def intact_bare_percent(pipeline, painter):
+    return thickness(findings(pipeline, painter.volume)[1], "denuded_percent")
+
+
+@pytest.mark.parametrize(
+    ("diameter_mm", "options", "floor"), [(6, {}, 0.68), (18, {}, 0.5), (6, {"filling": painted.DARK}, 0.9)]
+)
+def test_defects_painted_into_the_dess_series_are_seen(discs_seen, diameter_mm, options, floor):
+    assert discs_seen(diameter_mm, **options) > floor
+
+
+def test_little_of_the_intact_dess_series_reads_bare(intact_bare_percent):
+    assert (intact_bare_percent < [6, 9, 4, 15, 2]).all()
+
+
+short_of_the_goal = pytest.mark.xfail(strict=True, reason="the bundled weights need more training")
+
+
+@short_of_the_goal
+@pytest.mark.parametrize(("diameter_mm", "goal"), [(6, 0.8), (18, 0.9)])
+def test_nearly_all_of_a_fluid_filled_defect_is_seen(discs_seen, diameter_mm, goal):
+    assert discs_seen(diameter_mm) >= goal
+
+
+@short_of_the_goal
+def test_no_plate_of_the_intact_dess_series_reads_over_five_percent_bare(intact_bare_percent):
+    assert intact_bare_percent.max() <= 5
+
+
+@short_of_the_goal
+def test_erosion_of_the_surface_is_seen(pipeline, painter):
+    assert painted.share_of_erosion_seen(pipeline, painter, "femoral", -1) >= 0.7
+
+
 def test_other_sequences_are_not_rejected(pipeline, tmp_path):
     inputs = [public_data.scan_path("clinical-fatsat"), public_data.data_folder() / "scans" / "multi-echo"]
     clinical, echoes = zoo_core.run(pipeline, inputs, tmp_path)
     assert (clinical.status, echoes.status, echoes.acquisition["echo_time_ms"]) == ("ok", "ok", 6.312)
     labels = read_nifti(tmp_path / clinical.case / "labels.nii.gz").voxels
-    assert min(public_data.real_scores("clinical-fatsat", labels)) > 0.6
+    assert (np.array(public_data.real_scores("clinical-fatsat", labels)) > [0.615, 0.69, 0.82]).all()
 
 
 def test_rendered_images_of_the_test_people(pipeline):
     table = [values for _, values in public_data.rendered_scores(pipeline, "test")]
     assert len(table) == 9
-    assert np.mean(table, axis=0).min() >= 0.80
+    assert (np.mean(table, axis=0) > [0.89, 0.86, 0.915]).all()
 
 
 def test_training_from_real_label_maps(tmp_path):

@@ -33,7 +33,11 @@ def test_loss_at_the_lateral_tibial_rim_between_two_visits(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["9135902_96m", "9031426_00m", "9282203_96m"])
-def test_images_of_the_most_denuded_knees_are_not_rejected(pipeline, name):
+def test_images_of_the_most_denuded_knees_are_not_rejected_and_show_their_bare_bone(pipeline, name):
     (item,) = (item for item in public_data.label_maps() if item.name == name)
     _, found = findings(pipeline, public_data.image_of(item, (1.0, 0.5, 0.5))[0])
     assert found.rejection is None and np.isfinite(thickness(found)).all()
+    of_map = thickness(zoo_core.measure(item.labels, "oai-uq"), "denuded_percent")
+    bare = thickness(found, "denuded_percent")
+    assert abs(bare - of_map).max() < 7
+    assert bare.max() > 30 or of_map.max() < 30
