@@ -1,5 +1,6 @@
 import json
 
+import nrrd
 import numpy as np
 import pydicom
 from nibabel import orientations
@@ -149,3 +150,27 @@ def write_enhanced(path, echoes, **tags):
         for time, volume, n in frames
     ]
     _save(path, [volume.voxels[:, :, n].T for _, volume, n in frames], uid.EnhancedMRImageStorage, tags)
+
+
+def write_slicer(path, layers, affine, segments, reference=None):
+    """As 3D Slicer saves it. `segments` are (name, layer, value), and `reference` is the segmented image."""
+    lps, layered = np.diag([-1, -1, 1, 1]) @ affine, layers.ndim == 4
+    header = {
+        "space": "left-posterior-superior",
+        "space directions": np.vstack([np.full((int(layered), 3), np.nan), lps[:3, :3].T]),
+        "space origin": lps[:3, 3],
+        "kinds": ["list"] * layered + ["domain"] * 3,
+    }
+    for number, segment in enumerate(segments):
+        for key, value in zip(("Name", "Layer", "LabelValue"), segment, strict=True):
+            header[f"Segment{number}_{key}"] = str(value)
+    if reference:
+        numbers = [
+            *reference.affine.ravel(),
+            *(end for size in reference.grid.shape for end in (0, size - 1)),
+        ]
+        geometry = "".join(f"{number};" for number in numbers)
+        header["Segmentation_ConversionParameters"] = f"Smoothing|0.5|&Reference image geometry|{geometry}|&"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nrrd.write(str(path), layers.astype(np.uint8), header, compression_level=1)
+    return path

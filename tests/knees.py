@@ -1,6 +1,7 @@
 """Small rendered knees with all six tissues labelled, and the layouts in which people hold such data."""
 
 import json
+import shutil
 from functools import cache
 
 import h5py
@@ -120,3 +121,21 @@ def imorphics(folder, codes="PIR"):
     visit = folder / "iMorphics" / "9000099" / "V00"
     visit.mkdir(parents=True)
     io.savemat(visit / "9000099_20050531_SAG_3D_DESS_RIGHT_016610424405.mat", {"datastruct": slices})
+
+
+def as_downloaded(write):
+    """The same layout, with its DICOM series in a tar.gz."""
+
+    def packed(folder):
+        write(folder)
+        series = folder / "OAI" / SERIES
+        shutil.make_archive(series, "gztar", series)
+        shutil.rmtree(series)
+
+    return packed
+
+
+def oaizib_cm(folder):
+    image, labels = knee()
+    save(folder / "imagesTr" / "oaizib_001_0000.nii.gz", image)
+    save(folder / "labelsTr" / "oaizib_001.nii.gz", renumbered(labels, femur=1, femoral=2, tibia=3, tibial=5))

@@ -7,6 +7,7 @@ import torch
 
 from tests.knees import save
 from zoo_core import Volume
+from zoo_core.imaging.nifti import read_nifti
 from zoo_core.inference.networks import Networks
 from zoo_core.registry.config import PipelineConfig
 from zoo_core.store.weights import save_pipeline
@@ -49,3 +50,11 @@ def small_cohort(folder, count, bad_every=10):
 def cohort(output):
     with (output / "cohort.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def correct(folder):
+    """Erase half of a case's labels, and return the bytes of the corrected file."""
+    labels = read_nifti(folder / "labels.nii.gz")
+    assert labels.voxels[:6].any()
+    labels.voxels[:6] = 0
+    return save(folder / "labels.nii.gz", labels).read_bytes()

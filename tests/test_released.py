@@ -5,6 +5,7 @@ registry file. The weights of that commit's `collab-knee` are those of `compact-
 """
 
 import json
+import os
 import shutil
 import tarfile
 from pathlib import Path
@@ -12,7 +13,10 @@ from pathlib import Path
 import pytest
 
 import zoo_core
-from tests.helpers import TINY, agreement, hashes
+from tests.helpers import TINY, agreement, hashes, reordered
+from tests.knees import save
+from tests.small_cases import cohort
+from zoo_core import Volume
 from zoo_core.imaging.nifti import read_nifti
 from zoo_core.store.catalogue import resolve
 
@@ -66,3 +70,25 @@ def test_an_unfinished_run_resumes_with_the_same_command_and_its_own_settings(st
     assert checkpoint.read_bytes() == before
     resumed, finished = (zoo_core.load_pipeline(stored / run).config for run in ("unfinished", "finished"))
     assert resumed == finished
+
+
+def test_a_corrected_result_is_taken_over_in_another_folder(stored, case, pipeline, monkeypatch):
+    labels = read_nifti(case / "labels.nii.gz")
+    corrected = save(
+        case / "labels.nii.gz", Volume(labels.voxels * (labels.voxels != 3), labels.affine)
+    ).read_bytes()
+    monkeypatch.chdir(stored)
+    os.utime("knee.nii.gz", (1, 1))
+    for _ in range(2):
+        (result,) = zoo_core.run(pipeline, "knee.nii.gz", "results")
+        assert [(row["case"], row["corrected"]) for row in cohort(stored / "results")] == [(case.name, "yes")]
+        assert result.measurements["patellar"]["volume_mm3"] == 0
+    assert (case / "labels.nii.gz").read_bytes() == corrected
+
+
+def test_a_result_that_was_only_saved_again_is_no_correction(stored, case, pipeline, monkeypatch):
+    save(case / "labels.nii.gz", reordered(read_nifti(case / "labels.nii.gz"), "PIL"))
+    assert zoo_core.measure(case).corrected_sha256 is None
+    monkeypatch.chdir(stored)
+    (result,) = zoo_core.run(pipeline, "knee.nii.gz", "results", reports="none")
+    assert (result.case, result.status, result.reused) == (case.name, "ok", False)

@@ -46,10 +46,6 @@ class Pairs(DatasetPlugin):
     mirror_axis: Literal[0, 1, 2] | None = None
     augmentation: dict[Transform, dict[str, Any] | None] = Field(default_factory=dict)
 
-    def structure_named(self, label: str) -> str | None:
-        """Turn a label's name in a `dataset.json` into a structure's name."""
-        return re.sub("[^a-z0-9]+", "_", label.lower()).strip("_")
-
     def layout(self, folder: Path) -> list[Item]:
         """List the cases of a further layout. A subclass that knows one overrides this."""
         return []
@@ -96,7 +92,9 @@ class Pairs(DatasetPlugin):
             raise InputError(f"{path} holds no labelled cases in a layout that zoo knows; see docs/data.md")
         fallback = None if any(item.image for item in items) else fallback
         return with_splits(
-            with_schemes(items, self.scheme, "--scheme", fallback), self.val_share, self.test_share
+            with_schemes(items, self.scheme, "--scheme", fallback, self.structure_named),
+            self.val_share,
+            self.test_share,
         )
 
     def open(self, path: Path | None, cache: Path) -> Dataset:

@@ -40,6 +40,7 @@ def reruns(folder):
             source = Source.at(inputs / f"{number}.nii.gz")
             os.link(scan, source.places[0])
             own = {"case": source.id, "siblings": [source.id], "input": source.named, "stamp": source.stamp()}
+            own["location"] = source.location
             own["files"] = {"labels.nii.gz": record["files"]["labels.nii.gz"]}
             (out / source.id).mkdir(parents=True)
             (out / source.id / "labels.nii.gz").write_bytes(labels)

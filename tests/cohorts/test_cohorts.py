@@ -23,19 +23,6 @@ from zoo_core.results import folder as case_folder
 ZOO = (sys.executable, "-m", "zoo_core")
 
 
-@pytest.fixture(scope="module")
-def weights(tmp_path_factory):
-    return small_pipeline(tmp_path_factory.mktemp("small"))
-
-
-@pytest.fixture
-def run(weights, tmp_path):
-    def call(*inputs, pipeline=weights, overrides=None, **options):
-        return zoo_core.run(zoo_core.load_pipeline(pipeline, overrides), inputs, tmp_path / "out", **options)
-
-    return call
-
-
 def finished(output):
     return len(list(output.glob("[!.]*/result.json")))
 

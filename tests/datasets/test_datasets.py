@@ -41,8 +41,12 @@ def read(folder, **options):
         (knees.oai_zib, "9000099", ("femoral", "tibial", "femur", "tibia")),
         (knees.imorphics, "9000099", CARTILAGE),
         (lambda folder: knees.imorphics(folder, "PIL"), "9000099", CARTILAGE),
+        (knees.as_downloaded(knees.oai_zib), "9000099", ("femoral", "tibial", "femur", "tibia")),
+        (knees.as_downloaded(knees.imorphics), "9000099", CARTILAGE),
+        (knees.oaizib_cm, "oaizib_001", ("femoral", "tibial", "femur", "tibia")),
     ],
-    ids=str.split("v2 v1 decathlon iwoai iwoai-turned skm-tea oai-zib imorphics imorphics-reversed"),
+    ids=str.split("v2 v1 decathlon iwoai iwoai-turned skm-tea oai-zib imorphics imorphics-reversed")
+    + str.split("oai-zib-packed imorphics-packed oaizib-cm"),
 )
 def test_each_layout_gives_the_knee_that_was_put_in(tmp_path, write, person, tissues):
     write(tmp_path)

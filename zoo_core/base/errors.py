@@ -59,10 +59,6 @@ class InputError(ZooError):
     """
 
 
-class NoScan(InputError):
-    """A folder or archive holds nothing to segment. A search through a folder tree skips it."""
-
-
 class OutputError(ZooError):
     """The output folder is full or read-only, which stops the whole run."""
 

@@ -1,6 +1,7 @@
-"""CSV files: reading them as spreadsheets save them, and writing them so that text stays text."""
+"""Tables: reading them as spreadsheets save them, and writing them so that text stays text."""
 
 import csv
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TextIO
 
 from zoo_core.base.errors import InputError
 from zoo_core.base.files import atomic
+from zoo_core.base.sheets import Sheet, read_sheets
 
 Columns = Mapping[str, Sequence[str]]
 """Each column that a reader knows, with the other headings that it may have."""
@@ -25,31 +27,34 @@ class Row:
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
-    """The rows under the first line that has the `required` headings. That line decides the separator."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    """The rows under the first line that has the `required` headings.
+
+    That line decides the separator of a text, and the sheet of a workbook.
+    """
     columns = {**required, **(optional or {})}
     known = {_plain(heading): name for name, others in columns.items() for heading in (name, *others)}
-    candidates = []
-    for separator in ",;\t|":
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-        for position, (_, cells) in enumerate(rows):
-            header = [known.get(_plain(cell), cell) for cell in cells]
+    candidates: list[tuple[list[str], Sheet, int]] = []
+    for sheet in read_sheets(path):
+        for position, line in enumerate(sheet.lines):
+            header = [known.get(_plain(cell), cell) for cell in line.cells]
             if set(required) <= set(header):
-                candidates.append((header, [row for row in rows[position + 1 :] if row[1] != cells]))
+                candidates.append((header, sheet, position))
                 break
     if not candidates:
         raise InputError(f"{path} needs a header with the columns {', '.join(required)}")
-    header, body = max(candidates, key=lambda candidate: len(candidate[0]))
+    if len(names := [repr(sheet.name) for _, sheet, _ in candidates if sheet.name]) > 1:
+        raise InputError(f"{path}: the sheets {' and '.join(names)} each hold such a table; keep one")
+    header, sheet, position = max(candidates, key=lambda candidate: len(candidate[0]))
+    if sheet.problem:
+        raise InputError(f"{path}, {sheet.problem}")
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path}: two columns of its header stand for {twice[0]!r}; rename one")
-    return [_row(f"{path}, line {line}", header, cells) for line, cells in body if any(cells)]
+    headings, *body = sheet.lines[position:]
+    return [
+        _row(f"{path}, line {number}", header, cells)
+        for number, cells in body
+        if any(cells) and cells != headings.cells
+    ]
 
 
 def _plain(heading: str) -> str:
@@ -70,8 +75,8 @@ def _row(where: str, header: Sequence[str], cells: Sequence[str]) -> Row:
 
 def path_in(table: Path, cell: str) -> Path:
     """Resolve a path in a cell. It is relative to the table's folder, and may have Windows' backslashes."""
-    as_typed = table.parent / Path(cell).expanduser()
-    return as_typed if as_typed.exists() else table.parent / Path(cell.replace("\\", "/")).expanduser()
+    as_typed, with_slashes = (table.parent / os.path.expanduser(c) for c in (cell, cell.replace("\\", "/")))
+    return as_typed if os.path.exists(as_typed) else with_slashes
 
 
 def _as_text(value: Any) -> Any:

@@ -38,6 +38,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--echo", type=count, metavar="N", help="of several echoes, use this one; default: the first"
     )
+    parser.add_argument(
+        "--image",
+        metavar="KIND",
+        help="of several images at each position of a DICOM series, use this one, such as water or in-phase",
+    )
+    parser.add_argument(
+        "--list-passed-over", action="store_true", help="list the files that are no part of a scan, and why"
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add_set(parser)
     add_device(parser)
@@ -52,7 +60,8 @@ def execute(arguments: argparse.Namespace) -> int:
         return int(result.status != "ok")
     counts: Counter[str] = Counter()
     reused, last = 0, None
-    options = {"reports": arguments.reports, "echo": arguments.echo, "scheduler": arguments.scheduler}
+    options = {name: getattr(arguments, name) for name in ("reports", "echo", "image", "scheduler")}
+    options["on_passed_over"] = _list_passed_over if arguments.list_passed_over else _count_passed_over
     for result in zoo_core.run_each(
         pipeline, arguments.inputs, output, tell, exports=arguments.export, **options
     ):
@@ -67,6 +76,17 @@ def execute(arguments: argparse.Namespace) -> int:
         verdicts = ", ".join(f"{number} {status}" for status, number in sorted(counts.items()))
         print(f"{counts.total()} cases: {verdicts}; {reused} were done before. See {output / 'cohort.html'}")
     return int(counts["ok"] < counts.total())
+
+
+def _count_passed_over(reasons: dict[str, str]) -> None:
+    if reasons:
+        files = "1 other file was" if len(reasons) == 1 else f"{len(reasons)} other files were"
+        tell(f"{files} passed over; --list-passed-over says which, and why")
+
+
+def _list_passed_over(reasons: dict[str, str]) -> None:
+    for path, why in reasons.items():
+        tell(f"passed over {path}: {why}")
 
 
 def _show(result: Result, output: Path, in_full: bool) -> None:

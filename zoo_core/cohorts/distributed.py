@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo_core.base.errors import InputError, UsageError, ZooError, one_line
-from zoo_core.cohorts.job import Job
+from zoo_core.cohorts.job import Job, Survey
 from zoo_core.cohorts.local import Todo
 from zoo_core.inference.pipeline import Pipeline
 from zoo_core.registry.config import PipelineConfig
@@ -31,6 +31,7 @@ class _JobSpec:
     output: Path
     options: OutputOptions
     echo: int | None
+    image: str | None
     recipe: str
 
 
@@ -38,7 +39,7 @@ class _JobSpec:
 def _job_on_worker(order: _JobSpec) -> Job:
     config = PipelineConfig.model_validate_json(order.config)
     pipeline = Pipeline.from_folder(order.name, config, order.folder, order.device, order.fast)
-    job = Job(pipeline, order.output, order.options, order.echo)
+    job = Job(pipeline, order.output, order.options, order.echo, order.image)
     if job.recipe != order.recipe:
         raise UsageError("a worker has other weights, or another version of zoo or of a plugin")
     if not order.output.is_dir():
@@ -46,12 +47,14 @@ def _job_on_worker(order: _JobSpec) -> Job:
     return job
 
 
-def _on_worker(order: _JobSpec, source: Source, done: Collection[str]) -> list[Result]:
+def _on_worker(order: _JobSpec, source: Source, done: Collection[str]) -> list[Result | Survey]:
     job = _job_on_worker(order)
-    return [job.finish(job.segment(work)) for work in job.read(source, done)]
+    return [
+        item if isinstance(item, Survey) else job.finish(job.segment(item)) for item in job.read(source, done)
+    ]
 
 
-def run_on_scheduler(address: str, job: Job, tasks: Iterable[Todo]) -> Generator[Result, None, None]:
+def run_on_scheduler(address: str, job: Job, tasks: Iterable[Todo]) -> Generator[Result | Survey, None, None]:
     """Yield the results in the order in which they finish. A dead worker's task goes to another."""
     try:
         import distributed
@@ -61,7 +64,9 @@ def run_on_scheduler(address: str, job: Job, tasks: Iterable[Todo]) -> Generator
     if pipeline.folder is None:
         raise UsageError("workers load a pipeline from its folder, and this one has none")
     loading = (pipeline.name, pipeline.config.model_dump_json(), pipeline.folder.resolve(), pipeline.fast)
-    order = _JobSpec(*loading, pipeline.asked_device, job.output.resolve(), job.options, job.echo, job.recipe)
+    order = _JobSpec(
+        *loading, pipeline.asked_device, job.output.resolve(), job.options, job.echo, job.image, job.recipe
+    )
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -72,7 +77,7 @@ def run_on_scheduler(address: str, job: Job, tasks: Iterable[Todo]) -> Generator
         queued = len(running)
         return queued > _LEAST_QUEUED and queued > _QUEUED_PER_THREAD * sum(client.nthreads().values())
 
-    def next_results() -> list[Result]:
+    def next_results() -> list[Result | Survey]:
         future = next(finishing)
         source = running.pop(future)
         try:

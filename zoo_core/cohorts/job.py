@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from zoo_core.base.defaults import VERSION
-from zoo_core.base.errors import NoScan, OutputError, described
+from zoo_core.base.errors import InputError, OutputError, described
 from zoo_core.base.files import printable
 from zoo_core.imaging.reading import read_echoes, scans_in
 from zoo_core.imaging.scan import Scan
@@ -20,8 +20,10 @@ from zoo_core.inference.pipeline import Pipeline
 from zoo_core.interfaces.values import Findings, Segmentation
 from zoo_core.results.folder import OutputOptions, earlier_files, write_case, write_failure
 from zoo_core.results.record import Result
-from zoo_core.results.sources import Source
+from zoo_core.results.sources import Source, fingerprint
 from zoo_core.store.manifest import plugin_versions
+
+_MOST_SHEAR_DEGREES = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,30 @@ class PendingCase:
     result: Result
     scan: Scan | None = None
     segmentation: Segmentation | None = None
+    source: Source | None = None
 
     def failed(self, error: Exception) -> "PendingCase":
-        return PendingCase(
-            self.result.model_copy(update={"status": "failed", "reason": printable(described(error))})
-        )
+        source, reason = self.source, described(error)
+        failure = {
+            "status": "failed",
+            "reason": source.as_typed(reason) if source else printable(reason),
+            "fingerprint": source and source.stamp(with_times=False),
+        }
+        return PendingCase(self.result.model_copy(update=failure))
 
     def timed(self, step: str, start: float) -> None:
         self.result.provenance["seconds"][step] = round(time.perf_counter() - start, 3)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What was found in a source that has been looked through."""
+
+    source_id: str
+    cases: list[str]
+    passed_over: dict[str, str]
+    unreadable: str | None = None
+    """Why the source as a whole cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,7 @@ class Job:
     output: Path
     options: OutputOptions
     echo: int | None = None
+    image: str | None = None
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -67,33 +86,41 @@ class Job:
     def recipe(self) -> str:
         """A hash that changes with the weights, the settings, and the versions of zoo and its plugins."""
         versions = self.provenance["versions"] | {"torch": None}
-        parts = [versions, self.pipeline.hashes, self.provenance["settings"], self.echo]
+        parts = [versions, self.pipeline.hashes, self.provenance["settings"], self.echo, self.image]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
     def begun(self, case: str, source: Source | None = None, **more: Any) -> PendingCase:
-        facts = {"input": source.named, "columns": source.columns} if source else {"input": None}
+        facts: dict[str, Any] = {"input": None}
+        if source:
+            facts = {"input": source.named, "columns": source.columns, "location": source.location}
         provenance: dict[str, Any] = self.provenance | {"seconds": {}}
-        return PendingCase(
-            Result(case=case, status="ok", recipe=self.recipe, provenance=provenance, **facts, **more)
-        )
+        result = Result(case=case, status="ok", recipe=self.recipe, provenance=provenance, **facts, **more)
+        return PendingCase(result, source=source)
 
-    def read(self, source: Source, done: Collection[str] = ()) -> Iterator[PendingCase]:
+    def read(self, source: Source, done: Collection[str] = ()) -> Iterator[PendingCase | Survey]:
         """Read each case of the source that is not in `done`. A case that fails to read stops no other."""
         start, stamp = time.perf_counter(), source.stamp()
         try:
-            readers = scans_in(source.places)
+            contents = scans_in(source.places)
+            if not (contents.scans or contents.problems or source.met):
+                raise InputError(contents.why_empty())
         except Exception as error:
-            if not (source.met and isinstance(error, NoScan)):
-                yield self.begun(source.id, source, siblings=[source.id]).failed(error)
+            work = self.begun(source.id, source, siblings=[source.id]).failed(error)
+            yield from (Survey(source.id, [source.id], {}, work.result.reason), work)
             return
-        cases = {source.case(series, readers): read for series, read in readers.items()}
-        for case in (case for case in cases if case not in done):
-            work = self.begun(case, source, stamp=stamp, siblings=list(cases))
+        cases = {source.case(series, contents): series for series in (*contents.scans, *contents.problems)}
+        passed_over = {source.as_typed(path): why for path, why in contents.passed_over.items()}
+        yield Survey(source.id, list(cases), passed_over)
+        for case, series in ((case, series) for case, series in cases.items() if case not in done):
+            work = self.begun(case, source, stamp=stamp, siblings=list(cases), passed_over=passed_over)
             try:
+                if series in contents.problems:
+                    raise InputError(contents.problems[series])
                 earlier_files(self.output / case)
-                work = replace(
-                    work, scan=read_echoes(cases[case], self.echo, self.pipeline.analyses.need_all_echoes)
-                )
+                all_echoes = self.pipeline.analyses.need_all_echoes
+                scan = read_echoes(contents.scans[series], self.echo, self.image, all_echoes)
+                work.result.fingerprint = fingerprint(scan)
+                work = replace(work, scan=scan)
             except Exception as error:
                 work = work.failed(error)
             work.timed("read", start)
@@ -118,9 +145,8 @@ class Job:
                 findings = self.pipeline.analyse(work.scan, work.segmentation)
                 work.timed("analyse", start)
                 result = _completed(work.result, work.scan, work.segmentation, findings)
-                analysis = self.pipeline.config.analysis
-                codes = analysis.plugin.dicom_codes if analysis else None
-                write_case(folder, result, work.scan, work.segmentation, findings, self.options, codes)
+                analyses = self.pipeline.analyses
+                write_case(folder, result, work.scan, work.segmentation, findings, self.options, analyses)
                 return result
             except OutputError:
                 raise
@@ -135,13 +161,13 @@ def _completed(begun: Result, scan: Scan, segmentation: Segmentation, findings: 
     notes = [
         f"The {name} ROI was enlarged to hold all of it." for name, s in structures.items() if s.roi_enlarged
     ]
-    if scan.echoes > 1:
-        notes.append(f"Echo {scan.echo} of {scan.echoes} was used.")
     facts = {
-        "notes": [*begun.notes, *notes],
+        "notes": [*begun.notes, *notes, *_notes_on(scan)],
+        "scan_doubts": list(findings.scan_doubts),
+        "first_rejection": findings.rejection,
         "scheme": segmentation.scheme,
         "labels": {name: structure.label for name, structure in structures.items()},
-        "views": {name: structure.view for name, structure in structures.items()},
+        "views": {name: structure.view for name, structure in structures.items()} | findings.views,
         "context": list(segmentation.context_names),
         "context_file": next(
             (f"{n}.nii.gz" for n, v in findings.label_maps.items() if v is segmentation.context), None
@@ -153,6 +179,27 @@ def _completed(begun: Result, scan: Scan, segmentation: Segmentation, findings: 
             "echo_time_ms": scan.echo_time_ms,
             "echo": scan.echo,
             "echoes": scan.echoes,
+            "image": scan.image,
         },
     }
     return begun.model_copy(update=facts).with_findings(findings)
+
+
+def _notes_on(scan: Scan) -> list[str]:
+    notes = []
+    if len(scan.images) > 1:
+        others = ", ".join(image for image in scan.images if image != scan.image)
+        notes.append(f"The {scan.image} image was used. With --image, the series also gives: {others}.")
+    if (shear := scan.volume.grid.shear_degrees) > _MOST_SHEAR_DEGREES:
+        notes.append(
+            f"The slices are sheared by {shear:.1f}°. The labels' sform says so, but ITK cannot hold a "
+            "shear, so programs such as 3D Slicer may show the scan and its labels out of place."
+        )
+    elif scan.nifti_forms:
+        notes.append(
+            f"The scan's qform and sform lie up to {scan.nifti_forms.apart_mm:.1f} mm apart. zoo went by the "
+            "sform, and the labels have both, so they lie on the scan in any program."
+        )
+    if scan.echoes > 1:
+        notes.append(f"Echo {scan.echo} of {scan.echoes} was used.")
+    return notes

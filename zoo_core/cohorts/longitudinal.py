@@ -10,7 +10,7 @@ from typing import Any
 from zoo_core.base.errors import InputError, UsageError
 from zoo_core.base.files import PathLike
 from zoo_core.base.tables import cell_named, path_in, read_table
-from zoo_core.cohorts.corrections import read_case
+from zoo_core.cohorts.label_files import correction_of, read_case
 from zoo_core.cohorts.measuring import (
     analyses_for_case,
     case_folder,
@@ -23,7 +23,6 @@ from zoo_core.imaging.structures import Structures
 from zoo_core.interfaces.values import Findings
 from zoo_core.registry.analyses import Analyses
 from zoo_core.results.cohort import results_in
-from zoo_core.results.folder import corrected_digest
 from zoo_core.results.record import read_result, standing_result
 
 _WHO_AND_WHEN = {**SUBJECT, "visit": ("timepoint", "time point", "session", "month", "months")}
@@ -120,12 +119,12 @@ def _in_order(visits: Sequence[Visit]) -> list[Visit]:
 def _read_visit(visit: Visit, scheme: str | None, pipeline: PathLike | None) -> tuple[Structures, Analyses]:
     if folder := case_folder(visit.path, scheme):
         result, standing = read_result(folder), standing_result(folder)
-        if standing.status != "ok" and not corrected_digest(folder, result):
+        if standing.status != "ok" and not correction_of(folder, result):
             raise InputError(f"its status is {standing.status}: {standing.reason}")
         return read_case(folder, result)[1], analyses_for_case(result, pipeline)
     if not visit.path.is_file():
         raise InputError(f"{visit.path}: no such file")
-    labels, meaning = read_label_map(visit.path, scheme)
+    labels, meaning = read_label_map(visit.path, scheme, pipeline)
     config = pipeline_for(meaning, pipeline)
     return read_structures(labels, meaning, config), Analyses.of(config)
 

@@ -1,13 +1,15 @@
 """`zoo measure`: the figures of any label map, or of a case's folder."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from zoo_core.base.defaults import DEFAULT_PIPELINE
 from zoo_core.base.errors import InputError, UsageError
 from zoo_core.base.files import PathLike, printable
-from zoo_core.cohorts.corrections import analyses_of, read_case, remeasured
+from zoo_core.cohorts.corrections import analyses_of, remeasured
+from zoo_core.cohorts.label_files import correction_of, read_case
 from zoo_core.datasets.items import label_map, with_schemes
 from zoo_core.imaging.reading import as_scan
 from zoo_core.imaging.schemes import Scheme
@@ -18,7 +20,6 @@ from zoo_core.registry.config import PipelineConfig
 from zoo_core.registry.entries import current
 from zoo_core.registry.schemes import find_scheme, how_to_name
 from zoo_core.results.cohort import COHORT, check_cohort, write_cohort
-from zoo_core.results.folder import corrected_digest
 from zoo_core.results.record import LABELS, RESULT, Result, read_result
 from zoo_core.store.catalogue import resolve
 
@@ -48,10 +49,14 @@ def read_structures(labels: Volume, scheme: Scheme, config: PipelineConfig) -> S
     return Structures(labels.canonical().grid, masks_of(numbered, scheme.numbers))
 
 
-def read_label_map(path: Path, scheme: str | None) -> tuple[Volume, Scheme]:
-    (item,) = with_schemes([label_map(path)], scheme, "--scheme")
+def read_label_map(path: Path, scheme: str | None, pipeline: PathLike | None) -> tuple[Volume, Scheme]:
+    def structure_named(name: str) -> str | None:
+        return resolve(pipeline or DEFAULT_PIPELINE, weights=False).config.structure_named(name)
+
+    (item,) = with_schemes([label_map(path)], scheme, "--scheme", translate=structure_named)
+    labels = item.read(image=False)[1]
     assert item.scheme
-    return item.read(image=False)[1], item.scheme
+    return labels, item.scheme
 
 
 def measure(labels: Any, scheme: str | None = None, pipeline: PathLike | None = None) -> Result:
@@ -90,7 +95,7 @@ def measure(labels: Any, scheme: str | None = None, pipeline: PathLike | None = 
             return _measure_case(folder.resolve(), pipeline)
         if path.is_dir():
             raise InputError(f"it is a folder, but not that of a case: it has no {RESULT}")
-        volume, meaning = read_label_map(path, scheme)
+        volume, meaning = read_label_map(path, scheme, pipeline)
         result = Result(case=printable(label_map(path).name), input=printable(str(path)), status="ok")
     else:
         volume = as_scan(labels).volume
@@ -115,7 +120,7 @@ def analyses_for_case(result: Result, pipeline: PathLike | None) -> Analyses:
 
 def _measure_case(folder: Path, pipeline: PathLike | None) -> Result:
     result = read_result(folder)
-    analyses, digest = analyses_for_case(result, pipeline), corrected_digest(folder, result)
+    analyses, digest = analyses_for_case(result, pipeline), correction_of(folder, result)
     if digest != result.corrected_sha256:
         result = remeasured(folder, result, analyses)
         if (folder.parent / COHORT).exists():
@@ -126,5 +131,6 @@ def _measure_case(folder: Path, pipeline: PathLike | None) -> Result:
         return result  # its labels are no more to be trusted than they were
     if analyses.needing_the_scan and pipeline is None:
         return result  # the record has figures that the labels alone would not give again
-    structures = read_case(folder, result)[1]
-    return result.with_findings(analyses.measure(structures, result.stated_side))
+    findings = analyses.measure(read_case(folder, result)[1], result.stated_side)
+    doubts = (*findings.doubts, *(result.scan_doubts or ())) if pipeline else result.doubts
+    return result.with_findings(replace(findings, doubts=tuple(doubts)))

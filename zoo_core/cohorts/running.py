@@ -10,18 +10,19 @@ from zoo_core.base.defaults import DEFAULT_OUTPUT
 from zoo_core.base.errors import InputError, OutputError, UsageError
 from zoo_core.base.files import PathLike, recover, require_writable
 from zoo_core.cohorts.done_cases import DoneCases
-from zoo_core.cohorts.job import Job
+from zoo_core.cohorts.job import Job, Survey
 from zoo_core.cohorts.local import Todo, run_locally
 from zoo_core.evaluation.metrics import dice
 from zoo_core.inference.pipeline import Pipeline
-from zoo_core.results.cohort import check_cohort, write_cohort
+from zoo_core.results.cohort import COHORT, PAGE, check_cohort, write_cohort
 from zoo_core.results.folder import OutputOptions
-from zoo_core.results.record import Result
-from zoo_core.results.sources import find_sources, source_of
+from zoo_core.results.record import RESULT, Result
+from zoo_core.results.sources import find_sources
 
 EXAMPLE = "phantom"
 LARGE_COHORT = 100
 Progress = Callable[[str], object]
+PassedOver = Callable[[dict[str, str]], object]
 Inputs = PathLike | Iterable[PathLike]
 
 
@@ -39,6 +40,8 @@ def run_each(
     reports: str = "auto",
     echo: int | None = None,
     scheduler: str | None = None,
+    image: str | None = None,
+    on_passed_over: PassedOver | None = None,
 ) -> Iterator[Result]:
     """Do what `run` does, but yield each result and keep none, so that memory does not grow.
 
@@ -53,6 +56,10 @@ def run_each(
         reports: Which cases get a `report.html`; see `run`.
         echo: Which of several echoes to segment, numbered from 1. The default is the first.
         scheduler: The address of a Dask scheduler whose workers do the work.
+        image: Which kind of image to segment where a DICOM series has several, such as `water`. The default
+            is the one that shows tissue best.
+        on_passed_over: A function that is called at the end, with the reason for each file that was no part
+            of a scan, by its path.
 
     Yields:
         Each case's result, once its folder is written.
@@ -67,18 +74,19 @@ def run_each(
         case3.nii.gz ok
         case4.nii.gz ok
     """
-    sources = find_sources([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    passed_over: dict[str, str] = {}
+    sources = find_sources([inputs] if isinstance(inputs, str | os.PathLike) else inputs, passed_over)
     if reports == "auto":
         reports = "all" if len(sources) <= LARGE_COHORT else "doubtful"
-    job = Job(pipeline, Path(output), OutputOptions.of(exports, reports), echo)
+    job = Job(pipeline, Path(output), OutputOptions.of(exports, reports), echo, image)
     require_writable(job.output)
     check_cohort(job.output)
     recover(job.output)
-    done_cases, count, writable = DoneCases(job), 0, True
+    done_cases, count, writable = DoneCases(job, sources), 0, True
 
     def tasks() -> Iterator[Todo]:
-        for number, source in enumerate(sources, start=1):
-            standing, complete = done_cases.done(source)
+        for number, found in enumerate(sources, start=1):
+            source, standing, complete = done_cases.done(found)
             yield from standing
             if not complete:
                 if len(sources) > 1:
@@ -93,11 +101,12 @@ def run_each(
         results = run_on_scheduler(scheduler, job, tasks())
     try:
         for result in results:
-            if not result.reused:
-                unread = result.status == "failed" and result.stamp is None
-                done_cases.settle(source_of(result.case) or "", result.siblings, result if unread else None)
-            count += 1
-            yield result
+            passed_over |= result.passed_over
+            if isinstance(result, Survey):
+                done_cases.settle(result)
+            else:
+                count += 1
+                yield result
     except OutputError:
         writable = False
         raise
@@ -105,8 +114,16 @@ def run_each(
         results.close()
         if writable:
             write_cohort(job.output)
+    if on_passed_over:
+        ours = os.path.join(os.path.abspath(output), "")
+        on_passed_over({path: why for path, why in sorted(passed_over.items()) if not _is_ours(path, ours)})
     if sources and not count:
-        raise InputError("no scan was found: the inputs hold only localizers, single images or other files")
+        raise InputError("no scan was found: the inputs hold only scouts and files that are no images")
+
+
+def _is_ours(path: str, output: str) -> bool:
+    """Whether a file is one of zoo's own, in an output folder that lies among the inputs."""
+    return os.path.abspath(path).startswith(output) and os.path.basename(path) in (COHORT, PAGE, RESULT)
 
 
 def run(
@@ -120,6 +137,8 @@ def run(
     reports: str = "auto",
     echo: int | None = None,
     scheduler: str | None = None,
+    image: str | None = None,
+    on_passed_over: PassedOver | None = None,
 ) -> list[Result]:
     """Segment and measure scans, and write their results, like `zoo run`.
 
@@ -137,6 +156,10 @@ def run(
             means all for up to 100 inputs, and the doubtful ones above that.
         echo: Which of several echoes to segment, numbered from 1. The default is the first.
         scheduler: The address of a Dask scheduler whose workers do the work. They must see the same files.
+        image: Which kind of image to segment where a DICOM series has several, such as `water`. The default
+            is the one that shows tissue best.
+        on_passed_over: A function that is called at the end, with the reason for each file that was no part
+            of a scan, by its path.
 
     Returns:
         One result for each case, whether its status is `ok`, `rejected` or `failed`.
@@ -157,7 +180,16 @@ def run(
     """
     results = []
     for result in run_each(
-        pipeline, inputs, output, progress, exports=exports, reports=reports, echo=echo, scheduler=scheduler
+        pipeline,
+        inputs,
+        output,
+        progress,
+        exports=exports,
+        reports=reports,
+        echo=echo,
+        scheduler=scheduler,
+        image=image,
+        on_passed_over=on_passed_over,
     ):
         on_result(result)
         results.append(result)

@@ -1,5 +1,6 @@
 """Giving the cases of a data set their schemes, and working through them all."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,6 +11,7 @@ from zoo_core.base.errors import InputError, UsageError
 from zoo_core.base.progress import progress_bar
 from zoo_core.imaging.formats import stated_scheme, stem
 from zoo_core.imaging.schemes import Scheme
+from zoo_core.imaging.slicer import Translator, is_segmentation, scheme_of_segments
 from zoo_core.interfaces.items import Item
 from zoo_core.registry.schemes import find_scheme, how_to_name
 
@@ -21,18 +23,24 @@ def label_map(path: Path) -> Item:
 
 
 def with_schemes(
-    items: Sequence[Item], given: str | None, option: str, fallback: str | None = None
+    items: Sequence[Item],
+    given: str | None,
+    option: str,
+    fallback: str | None = None,
+    translate: Translator = str.lower,
 ) -> list[Item]:
     """Give each item the scheme that says what its label values mean.
 
     The first of these counts: the user's scheme, the data set's, the one that the file states, and
-    `fallback`. An item with a `reader` always keeps its own scheme.
+    `fallback`. An item with a `reader` always keeps its own scheme. In a file of 3D Slicer, the names of the
+    segments count before all of them, since Slicer gives the values as it likes.
 
     Args:
         items: The cases.
         given: The scheme that the user has named, as `find_scheme` takes it, or None.
         option: The command-line option that names a scheme, for the error message.
         fallback: The scheme to use when nothing else gives one.
+        translate: A function from a segment's name to a structure, `background`, or None if it is unclear.
 
     Returns:
         The items with their schemes. An item that is already known to be unreadable may have none.
@@ -53,13 +61,23 @@ def with_schemes(
     def scheme_of(item: Item) -> Scheme | None:
         if item.scheme and (item.reader or not given):
             return item.scheme
-        if text := given or stated_scheme(item.labels) or fallback:
-            return found.get(text) or found.setdefault(text, find_scheme(text))
-        if item.problem or not item.labels.exists():
-            return None
-        raise UsageError(f"{item.labels} does not say what its values mean; with {option}, {how_to_name()}")
+        text = given or stated_scheme(item.labels) or fallback
+        return (found.get(text) or found.setdefault(text, find_scheme(text))) if text else None
 
-    return [replace(item, scheme=scheme_of(item)) for item in items]
+    def with_scheme(item: Item) -> Item:
+        scheme = scheme_of(item)
+        if not item.reader and is_segmentation(item.labels):
+            try:
+                scheme = scheme_of_segments(item.labels, translate, scheme)
+            except InputError as error:
+                return replace(item, problem=item.problem or f"{item.labels}: {error}")
+        if not scheme and not item.problem and os.path.exists(item.labels):
+            raise UsageError(
+                f"{item.labels} does not say what its values mean; with {option}, {how_to_name()}"
+            )
+        return replace(item, scheme=scheme)
+
+    return [with_scheme(item) for item in items]
 
 
 def attempt_all(items: Sequence[Item], work: Callable[[Item], T]) -> tuple[list[tuple[Item, T]], list[str]]:

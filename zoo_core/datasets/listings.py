@@ -7,13 +7,15 @@ from pathlib import Path
 from zoo_core.base.errors import InputError, UsageError
 from zoo_core.base.tables import Row, path_in, read_table
 from zoo_core.datasets.items import label_map
+from zoo_core.datasets.splits import split_named
 from zoo_core.imaging.formats import stem
 from zoo_core.interfaces.items import Item
 from zoo_core.registry.schemes import find_scheme
 
 SUBJECT = {"subject": ("person", "patient", "participant", "subject id", "patient id", "participant id")}
 _PAIR = {"image": ("images", "scan"), "labels": ("label", "mask", "seg", "segmentation")}
-_SPLIT = {"file": ("case",), **SUBJECT, "split": ()}
+_SPLIT_HEADINGS = ("set", "subset", "partition")
+_WHO = {"file": ("case",), **SUBJECT}
 
 
 def named(folder: Path, name: str, pattern: str = "*") -> list[Path]:
@@ -72,9 +74,30 @@ def read_manifest(table: Path) -> list[Item]:
         problem = problem and f"{row.where}: {problem}"
         return Item(name, labels, image, row["subject"] or None, row["split"] or None, scheme, None, problem)
 
-    rows = read_table(table, _PAIR, {**SUBJECT, "split": (), "scheme": ()})
+    rows = _with_split_column(read_table(table, _PAIR, {**SUBJECT, "split": (), "scheme": ()}))
     columns = {column for row in rows for column in row.cells}
     return [item(row) for row in rows]
+
+
+def _with_split_column(rows: list[Row]) -> list[Row]:
+    """Find the split under another heading, by that heading or by its cells."""
+    if any("split" in row.cells for row in rows):
+        return rows
+    headings = {
+        heading
+        for row in rows
+        for heading, cell in row.cells.items()
+        if heading.lower() in _SPLIT_HEADINGS or (heading not in _PAIR and split_named(cell) == "train")
+    }
+    if len(headings) > 1:
+        names = " and ".join(map(repr, sorted(headings)))
+        raise InputError(f"{rows[0].where}: both {names} may be the split; head the right one 'split'")
+    heading = next(iter(headings), "split")
+    return [replace(row, cells=row.cells | {"split": row[heading]}) for row in rows]
+
+
+def _split_table(table: Path) -> list[Row]:
+    return _with_split_column(read_table(table, _WHO, {"split": ()}))
 
 
 def _name(table: Path, image: Path) -> str:
@@ -107,13 +130,12 @@ def label_maps(folder: Path) -> list[Item]:
         raise InputError(f"{folder} holds several split.csv files; name the folder of one")
     if not tables:
         return [label_map(path) for path in sorted(folder.iterdir()) if stem(path) and path.name[0] != "."]
-    return [
-        _as_listed(label_map(path_in(tables[0], row["file"])), row) for row in read_table(tables[0], _SPLIT)
-    ]
+    return [_as_listed(label_map(path_in(tables[0], row["file"])), row) for row in _split_table(tables[0])]
 
 
 def _as_listed(item: Item, row: Row) -> Item:
-    empty = next((f"{row.where}: the column {column} is empty" for column in _SPLIT if not row[column]), None)
+    missing = (column for column in (*_WHO, "split") if not row[column])
+    empty = next((f"{row.where}: the column {column} is empty" for column in missing), None)
     return replace(item, person=row["subject"], split=row["split"], problem=item.problem or empty)
 
 
@@ -143,7 +165,7 @@ def with_split_table(items: Sequence[Item], folder: Path) -> list[Item]:
         return list(items)
     by_name = {key: item for item in items for key in (item.name, stem(item.image or item.labels))}
     listed = []
-    for row in read_table(tables[0], _SPLIT):
+    for row in _split_table(tables[0]):
         path = path_in(tables[0], row["file"])
         unknown = Item(row["file"], path, path, problem=f"{row.where}: the data set has no such case")
         listed.append(_as_listed(by_name.get(stem(path) or row["file"], unknown), row))

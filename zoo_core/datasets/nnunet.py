@@ -1,18 +1,16 @@
 """Folders of nnU-Net (versions 1 and 2) and of the Medical Segmentation Decathlon."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from zoo_core.base.errors import InputError, UsageError, one_line
 from zoo_core.imaging.formats import stem
 from zoo_core.imaging.schemes import BACKGROUND, Scheme
+from zoo_core.imaging.slicer import Translator
 from zoo_core.interfaces.items import Item
 
 DESCRIPTION = "dataset.json"
-Translator = Callable[[str], str | None]
-"""From a label's name to a structure or `background`; None if the name is not understood."""
 
 
 def is_nnunet(folder: Path) -> bool:
@@ -22,7 +20,7 @@ def is_nnunet(folder: Path) -> bool:
         folder: The folder to look at.
 
     Returns:
-        True if it holds a `dataset.json`.
+        True if it holds a `dataset.json`, or the folders `imagesTr` and `labelsTr`.
 
     Examples:
         >>> from pathlib import Path
@@ -30,7 +28,9 @@ def is_nnunet(folder: Path) -> bool:
         >>> is_nnunet(Path("Dataset001_Blobs")), is_nnunet(Path("data"))
         (True, False)
     """
-    return (folder / DESCRIPTION).exists()
+    return (folder / DESCRIPTION).exists() or all(
+        (folder / name).is_dir() for name in ("imagesTr", "labelsTr")
+    )
 
 
 def read_nnunet(folder: Path, translate: Translator | None) -> list[Item]:
@@ -41,8 +41,8 @@ def read_nnunet(folder: Path, translate: Translator | None) -> list[Item]:
     Args:
         folder: The folder with `dataset.json`, `imagesTr` and `labelsTr`.
         translate: A function from a label's name in `dataset.json` to a structure's name or `background`; it
-            returns None for a name that it does not understand. Without it, the label names are not read and
-            the items have no scheme.
+            returns None for a name that it does not understand. Without it, or without a `dataset.json`, the
+            items have no scheme.
 
     Returns:
         One item for each case. A missing image or label map is noted in its item's `problem`.
@@ -59,8 +59,9 @@ def read_nnunet(folder: Path, translate: Translator | None) -> list[Item]:
         ('case1_0000.nii.gz', {'blob': (1,)})
     """
     try:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        scheme = _scheme(description["labels"], translate) if translate else None
+        scheme = None
+        if translate and (folder / DESCRIPTION).exists():
+            scheme = _scheme(json.loads((folder / DESCRIPTION).read_bytes())["labels"], translate)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / DESCRIPTION} states no usable labels ({one_line(error)})") from None
     items = []

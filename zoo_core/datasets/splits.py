@@ -14,6 +14,10 @@ _OTHER_NAMES = {"training": "train", "valid": "val", "validation": "val", "testi
 _FEWEST_PEOPLE_TO_HOLD_OUT = 4
 
 
+def split_named(text: str) -> str:
+    return _OTHER_NAMES.get(text.lower(), text.lower())
+
+
 def with_people(items: Sequence[Item], pattern: str | None) -> list[Item]:
     """Give a person to each item whose data set names none.
 
@@ -71,7 +75,7 @@ def with_splits(
     problems = []
     for item in items:
         if item.split:
-            split = _OTHER_NAMES.get(item.split.lower(), item.split.lower())
+            split = split_named(item.split)
             if split not in SPLITS:
                 problems.append(f"{item.name}: its split is {item.split!r}; choose from: {', '.join(SPLITS)}")
                 continue

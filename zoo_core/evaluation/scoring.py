@@ -13,7 +13,8 @@ from zoo_core.evaluation.metrics import score_structures
 from zoo_core.evaluation.summary import CaseScores
 from zoo_core.imaging.formats import stem
 from zoo_core.imaging.geometry import Box
-from zoo_core.imaging.volume import on_grid_of
+from zoo_core.imaging.slicer import is_segmentation
+from zoo_core.imaging.volume import on_grid_of, on_one_grid
 from zoo_core.interfaces.items import Item
 from zoo_core.results.record import LABELS, RESULT, standing_result
 from zoo_core.results.sources import Source
@@ -97,8 +98,8 @@ def evaluate(
         if not items:
             raise InputError(f"{path} holds no label maps")
     ours, truths = (
-        with_schemes(ours, scheme, "--scheme"),
-        with_schemes(truths, reference_scheme, "--reference-scheme"),
+        with_schemes(ours, scheme, "--scheme", translate=config.structure_named),
+        with_schemes(truths, reference_scheme, "--reference-scheme", translate=config.structure_named),
     )
     if len(ours) == 1 and (stem(theirs) or (theirs / RESULT).exists()):
         return Evaluation([_score(ours[0], truths[0], config.context)], [], [], single=True)
@@ -143,13 +144,16 @@ def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
     by_key: dict[str, list[Item]] = defaultdict(list)
     for item in truths:
         names = [item.name, *(stem(path) or path.name for path in (item.labels, item.image) if path)]
-        for key in {*map(plain, names), *([Source.at(item.image).id] if item.image else [])}:
+        for key in {*map(plain, names), *([Source.at(item.image).location] if item.image else [])}:
             by_key[key].append(item)
 
     def keys(item: Item) -> list[str]:
         names = [item.name, plain(item.name)]
         if item.labels.name == LABELS:  # a case's folder, whose name ends with a hash
-            names.append(plain(item.name.rpartition("-")[0]))
+            name, _, location = item.name.rpartition("-")
+            if (item.labels.parent / RESULT).exists():
+                location = standing_result(item.labels.parent).location or location
+            names = [location, *names, plain(name)]
         return names
 
     return [next((by_key[key] for key in keys(item) if key in by_key), []) for item in ours]
@@ -157,7 +161,10 @@ def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
 
 def _score(ours: Item, theirs: Item, context: Collection[str]) -> CaseScores:
     truth = theirs.read(image=False)[1]
-    labels = on_grid_of(truth, ours.read()[1], "the reference and the prediction")
+    labels, both = ours.read()[1], "the reference and the prediction"
+    if is_segmentation(ours.labels) or is_segmentation(theirs.labels):
+        truth, labels = on_one_grid(truth, labels, both)
+    labels = on_grid_of(truth, labels, both)
     assert ours.scheme and theirs.scheme
     names = [n for n in ours.scheme.structures if n in theirs.scheme.structures and n not in context]
     if not names:

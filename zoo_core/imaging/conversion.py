@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import nibabel
 import numpy as np
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_SAME_FORM_MM = 0.1
 _ACCEPTED = (
     "a zoo_core.Volume; a nibabel, TorchIO or SimpleITK image; or a numpy array or a torch tensor together "
     "with its affine, as in Volume(voxels, affine)"
@@ -66,9 +67,34 @@ def nifti_affine(header: Any) -> np.ndarray:
     rightward = [np.linalg.pinv(form[:3, :3])[:, 0] for form in forms]
     if len({np.linalg.det(form) > 0 for form in forms}) > 1 or rightward[0] @ rightward[-1] < 0:
         raise InputError("the header's qform and sform disagree on left and right")
-    affine = np.array(forms[0], dtype=float)
+    return _in_mm(forms[0], header)
+
+
+def _in_mm(form: np.ndarray, header: Any) -> np.ndarray:
+    affine = np.array(form, dtype=float)
     affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
     return affine
+
+
+class NiftiForms(NamedTuple):
+    """What a NIfTI header holds beside its sform. By the codes, ITK may prefer the qform."""
+
+    qform: np.ndarray
+    qform_code: int
+    sform_code: int
+    apart_mm: float
+    """The farthest that the two forms place one voxel apart."""
+
+
+def differing_forms(header: Any) -> NiftiForms | None:
+    """Return None unless the header has both forms, and they differ by more than rounding."""
+    (sform, sform_code), (qform, qform_code) = header.get_sform(coded=True), header.get_qform(coded=True)
+    if not (sform_code and qform_code):
+        return None
+    sform, qform = _in_mm(sform, header), _in_mm(qform, header)
+    corners = np.indices((2, 2, 2, 1)).reshape(4, -1).T * (*header.get_data_shape()[:3], 0) + (0, 0, 0, 1)
+    apart = float(np.linalg.norm(corners @ (sform - qform).T, axis=1).max())
+    return NiftiForms(qform, int(qform_code), int(sform_code), apart) if apart > _SAME_FORM_MM else None
 
 
 def _storable(voxels: np.ndarray) -> np.ndarray:

@@ -201,6 +201,12 @@ class Grid:
         """The largest angle between one of its axes and the world's axis of the same number."""
         return float(np.degrees(np.arccos(np.clip(np.diag(self.affine)[:3] / self.spacing, -1, 1))).max())
 
+    @property
+    def shear_degrees(self) -> float:
+        """The most by which the angle between two of its axes differs from a right angle."""
+        axes = self.affine[:3, :3] / self.spacing
+        return float(np.degrees(np.arcsin(abs(axes.T @ axes - np.eye(3)).max().clip(max=1))))
+
     def upright(self) -> Grid:
         """Return a grid of 1 mm voxels along the world's axes that covers this one."""
         extent = np.abs(self.affine[:3, :3]) @ self.shape

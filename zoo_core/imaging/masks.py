@@ -49,7 +49,8 @@ def specks(mask: np.ndarray, min_voxels: float) -> np.ndarray:
 
 def dilate(mask: np.ndarray, millimetres: float, grid: Grid) -> np.ndarray:
     """Grow a mask by about `millimetres` along each axis."""
-    return ndimage.maximum_filter(mask, 2 * np.round(millimetres / grid.spacing).astype(int) + 1)
+    radii = np.minimum(np.round(millimetres / grid.spacing), mask.shape).astype(int)
+    return ndimage.maximum_filter(mask, 2 * radii + 1)
 
 
 def area_on_border_mm2(labels: np.ndarray, grid: Grid, label: int = True) -> float:

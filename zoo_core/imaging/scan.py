@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from zoo_core.imaging.conversion import NiftiForms
 from zoo_core.imaging.volume import Volume
 
 if TYPE_CHECKING:
@@ -26,10 +27,6 @@ class SourceSlice(Protocol):
     @property
     def index(self) -> int | None:
         """Its place in a multi-frame file."""
-
-    @property
-    def position(self) -> np.ndarray:
-        """The position of the slice's first pixel, in LPS millimetres."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +59,12 @@ class Scan:
     """
     all_echoes: Sequence[Scan] = ()
     """Every echo of the series in order, if they were asked for."""
+    image: str | None = None
+    """The kind of this image, such as `magnitude` or `water`, if it came from DICOM."""
+    images: Sequence[str] = ()
+    """The kinds of image that its series has at each position."""
+    nifti_forms: NiftiForms | None = None
+    """The two placements in the header of its NIfTI file, if they differ."""
 
     @property
     def plane(self) -> str | None:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import torchio
 
 MAX_VOXELS = 1_000_000_000
+MAX_BYTES = 4_000_000_000
+_MOST_DEFLATION = 1032  # no zlib stream inflates to more than this multiple of its size
 _NIFTI_SUFFIXES = (".nii", ".nii.gz")
 _ITK_SUFFIXES = (".nrrd", ".mha")
 _SAME_GRID = 0.1  # of a voxel, at any corner
@@ -67,6 +69,16 @@ def count_echoes(shape: tuple[int, ...]) -> int:
     if count * math.prod(shape[:3]) > MAX_VOXELS:
         raise InputError(f"the image is {'×'.join(map(str, shape))}, over the limit of {MAX_VOXELS:,} voxels")
     return count
+
+
+def check_bytes(format: str, declared: int, stored: int, is_compressed: bool) -> None:
+    """Check the bytes of voxels that a header declares against the limit, and against the file's size."""
+    if declared > stored * (_MOST_DEFLATION if is_compressed else 1):
+        raise InputError(
+            f"the {format} file is truncated: it declares {declared:,} bytes of voxels, and has {stored:,}"
+        )
+    if declared > MAX_BYTES:
+        raise InputError(f"its voxels take {declared:,} bytes, over the limit of {MAX_BYTES:,}")
 
 
 def pick_echo(echo: int | None, count: int) -> int:
@@ -244,13 +256,31 @@ def on_grid_of(model: Volume, other: Volume, what: str) -> Volume:
     return Volume(two.voxels, one.affine).oriented_like(model)
 
 
-def pasted_into(model: Volume, other: Volume, what: str) -> Volume:
-    """Like `on_grid_of`, for an `other` that an editor has cropped or padded."""
-    one, two = model.canonical(), other.canonical()
+def _box_on(one: Volume, two: Volume, what: str) -> Box:
+    """Where one canonical volume lies on the grid of another, whose voxels it must share."""
     start = np.rint(one.grid.to_index(two.grid.to_world((0, 0, 0)))).astype(int)
     box = Box(tuple(start.tolist()), tuple((start + two.grid.shape).tolist()))
     on_grid_of(Volume(two.voxels, one.grid.crop(box).affine), two, what)
+    return box
+
+
+def pasted_into(model: Volume, other: Volume, what: str) -> Volume:
+    """Like `on_grid_of`, for labels that an editor has cropped or padded."""
+    one, two = model.canonical(), other.canonical()
+    if (box := _box_on(one, two, what)) == one.grid.box:
+        return Volume(two.voxels, one.affine).oriented_like(model)
     voxels = np.zeros(one.grid.shape, two.voxels.dtype)
     if shared := box.intersect(one.grid.box):
         voxels[shared.slices] = two.voxels[shared.relative_to(box).slices]
+    if np.count_nonzero(voxels) < np.count_nonzero(two.voxels):
+        raise InputError(f"{what} do not cover the same place: labels lie outside the grid")
     return Volume(voxels, one.affine).oriented_like(model)
+
+
+def on_one_grid(one: Volume, other: Volume, what: str) -> tuple[Volume, Volume]:
+    """Pad two label maps, either of which may have been cropped, to a grid that holds both."""
+    one, other = one.canonical(), other.canonical()
+    both = one.grid.crop(Box.hull([one.grid.box, _box_on(one, other, what)]))
+    check_shape(both.shape)
+    model = Volume(np.broadcast_to(np.uint8(0), both.shape), both.affine)
+    return pasted_into(model, one, what), pasted_into(model, other, what)

@@ -19,15 +19,14 @@ from zoo_core.imaging.resample import resample_to
 from zoo_core.imaging.volume import check_extent
 from zoo_core.inference.agents import AgentRunner
 from zoo_core.inference.labelling import context_labels, structure_labels, structure_status
-from zoo_core.inference.networks import Networks
-from zoo_core.inference.placement import Roi, find_context, place_rois
+from zoo_core.inference.networks import Networks, stored_networks
+from zoo_core.inference.placement import Roi, check_showable, find_context, place_rois
 from zoo_core.inference.predictor import NetworkPredictor, Predictor
 from zoo_core.interfaces.values import Findings, Probabilities, Segmentation, confidence
 from zoo_core.registry.analyses import Analyses
 from zoo_core.registry.config import PipelineConfig
 from zoo_core.registry.overrides import Overrides
 from zoo_core.store.catalogue import resolve
-from zoo_core.store.weights import load_weights
 
 
 class Pipeline:
@@ -104,9 +103,7 @@ class Pipeline:
 
         The arguments are those of the class. Most callers want `load_pipeline`.
         """
-        with torch.random.fork_rng(devices=[]):  # initialising layers must not disturb the caller's seed
-            networks = Networks(config)
-        return cls(name, config, networks, load_weights(folder, networks.components()), device, fast, folder)
+        return cls(name, config, *stored_networks(config, folder), device, fast, folder)
 
     @torch.inference_mode()
     def segment(self, source: Any) -> Segmentation:
@@ -194,6 +191,7 @@ class Pipeline:
 
         def along(frame: Grid) -> _Localized:
             grid = frame.respaced(self.config.grid.coarse_spacing_mm)
+            check_showable(grid.shape, "at grid.coarse_spacing_mm, the scan")
             small = normalise(resample_to(image, source, grid, torch.nan))
             values = self.predictor.localize(small[None, None])[0].softmax(dim=0).cpu()
             return _Localized(frame, small, Probabilities(values, grid, self.config.structures))

@@ -1,13 +1,15 @@
 """From the localizer's output to one ROI for each agent."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from zoo_core.base.errors import InputError
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.masks import area_on_border_mm2, dilate, largest_piece
 from zoo_core.interfaces.values import Probabilities
-from zoo_core.registry.config import Agent, PipelineConfig
+from zoo_core.registry.config import MAX_NETWORK_VOXELS, Agent, PipelineConfig
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Roi:
     partly_outside: bool
     seen: Box
     """The part of `box` that the agent is run on."""
+
+
+def check_showable(shape: tuple[int, ...], what: str) -> None:
+    if math.prod(shape) > MAX_NETWORK_VOXELS:
+        size = "×".join(map(str, shape))
+        raise InputError(f"{what} has {size} voxels, over a network's limit of {MAX_NETWORK_VOXELS:,}")
 
 
 def find_context(coarse: Probabilities, config: PipelineConfig) -> dict[str, np.ndarray]:
@@ -55,6 +63,7 @@ def place_rois(
             return None
         fixed = Box.centred(needed.centre, agent.roi).aligned(rules.align)
         box = Box.hull([fixed, needed]).grown_to_align(rules.align)
+        check_showable(box.shape, f"at grid.spacing_mm, the {name} ROI")
         outside = np.maximum(np.negative(fixed.start), np.subtract(fixed.stop, grid.shape)) / agent.roi
         partly_outside = site_is_cut or outside.max() > rules.max_roi_outside
         if rules.trim_mm is None:

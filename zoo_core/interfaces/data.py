@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -183,6 +184,18 @@ class DatasetPlugin(Plugin):
             One item for each label map that the plugin finds. By default there are none.
         """
         return ()
+
+    def structure_named(self, label: str) -> str | None:
+        """Say what a label's name means, as it stands in a `dataset.json` or in a file of 3D Slicer.
+
+        Args:
+            label: The name, as somebody has typed it.
+
+        Returns:
+            A structure's name, `background`, or None if the name is unclear. By default it is the name in
+                small letters, with underscores between its words.
+        """
+        return re.sub("[^a-z0-9]+", "_", label.lower()).strip("_")
 
     def references(self, path: Path | None, split: str) -> Sequence[Reference]:
         """List the held-out cases on which `zoo compare` scores pipelines.

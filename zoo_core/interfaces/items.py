@@ -10,7 +10,8 @@ import numpy as np
 from zoo_core.base.errors import InputError
 from zoo_core.imaging.reading import read_scan, read_volume
 from zoo_core.imaging.schemes import Scheme
-from zoo_core.imaging.volume import Volume, on_grid_of
+from zoo_core.imaging.slicer import is_segmentation
+from zoo_core.imaging.volume import Volume, on_grid_of, pasted_into
 
 T = TypeVar("T")
 
@@ -67,7 +68,8 @@ class Item:
         if not image or self.image is None:
             return None, labels
         picture = _naming(self.image, read_scan).volume
-        return picture, on_grid_of(picture, labels, "the image and its labels")
+        placed = pasted_into if is_segmentation(self.labels) else on_grid_of
+        return picture, placed(picture, labels, "the image and its labels")
 
     def masks(self, labels: Volume) -> dict[str, np.ndarray]:
         """Split the `labels` from `read` into a boolean mask for each structure. The item needs a scheme."""

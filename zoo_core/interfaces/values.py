@@ -314,3 +314,7 @@ class Findings:
     """How each key of the measurements is shown. A key without an entry is shown as it is."""
     main_regions: tuple[str, ...] = ()
     """The regions that are shown first. If none is declared, all are."""
+    scan_doubts: tuple[str, ...] = ()
+    """Those of `doubts` that come from the image, and so stay when the user edits the labels."""
+    views: dict[str, View] = field(default_factory=dict)
+    """For a structure of which less was imaged than its `Structure.view` says: how much was."""

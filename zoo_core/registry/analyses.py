@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from zoo_core.base.errors import UsageError
@@ -87,10 +87,17 @@ def _merged(findings: Sequence[Findings]) -> Findings:
         measurements[region] = earlier | figures | {"reason": "; ".join(map(str, reasons)) or None}
     others = (field.name for field in fields(Findings) if field.name != "measurements")
     merged = {name: _joined([getattr(found, name) for found in findings]) for name in others if findings}
-    if merged.get("rejection"):
-        unmeasured = {"reason": "the case was rejected"}
-        measurements = {region: dict.fromkeys(own) | unmeasured for region, own in measurements.items()}
-    return Findings(measurements, **merged)
+    found = Findings(measurements, **merged)
+    return rejected(found, found.rejection) if found.rejection else found
+
+
+def rejected(findings: Findings, reason: str) -> Findings:
+    """The same findings without any figure."""
+    unmeasured = {"reason": "the case was rejected"}
+    measurements = {region: dict.fromkeys(own) | unmeasured for region, own in findings.measurements.items()}
+    return replace(
+        findings, measurements=measurements, rejection=reason, side=None, side_source=None, surfaces={}
+    )
 
 
 def _joined(values: Sequence[Any]) -> Any:

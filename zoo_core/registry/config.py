@@ -1,9 +1,18 @@
 """The schema of a pipeline. docs/registry.md describes each key."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from zoo_core.base.errors import UsageError
 from zoo_core.base.settings import Settings
@@ -18,9 +27,19 @@ from zoo_core.interfaces.networks import (
 )
 from zoo_core.registry.components import Component
 
+MAX_NETWORK_VOXELS = 128_000_000
+"""The most that a network is shown at once."""
+
+
+def _showable(size: tuple[int, ...]) -> tuple[int, ...]:
+    if math.prod(size) > MAX_NETWORK_VOXELS:
+        raise ValueError(f"{'×'.join(map(str, size))} is over the limit of {MAX_NETWORK_VOXELS:,} voxels")
+    return size
+
+
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 Spacing = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
-Size = tuple[PositiveInt, PositiveInt, PositiveInt]
+Size = Annotated[tuple[PositiveInt, PositiveInt, PositiveInt], AfterValidator(_showable)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -180,6 +199,13 @@ class PipelineConfig(Settings):
         if self.training.data is None:
             raise UsageError("this pipeline names no data set to read; set training.data")
         return self.training.data.plugin
+
+    def structure_named(self, label: str) -> str | None:
+        """The structure that another program's name stands for, `background`, or None if that is unclear."""
+        if label.lower() in self.structures:
+            return label.lower()
+        meaning = self.training.data.plugin.structure_named(label) if self.training.data else None
+        return meaning if meaning in (*self.structures, "background") else None
 
     def components(self) -> Iterator[Component[Any]]:
         values = (

@@ -10,6 +10,8 @@ from zoo_core.base.settings import validate
 from zoo_core.registry.config import PipelineConfig
 
 Overrides = Mapping[str, Any]
+MAX_YAML_VALUES = 100_000
+MAX_YAML_DEPTH = 40
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -23,8 +25,27 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         return super().construct_mapping(node, deep)
 
 
+def _check_size(text: str | bytes) -> None:
+    """Count the values as they will be once every alias is written out, without writing any out."""
+    count, size_of = 0, dict[str | None, int]()
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, count))
+            size_of[event.anchor] = MAX_YAML_VALUES  # an alias inside its own collection never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_collections.pop()
+            size_of[anchor] = count - before
+        count += size_of.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if count > MAX_YAML_VALUES:
+            raise yaml.YAMLError(f"with its aliases, it has over the limit of {MAX_YAML_VALUES:,} values")
+        if len(open_collections) > MAX_YAML_DEPTH:
+            raise yaml.YAMLError(f"it is nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+
+
 def parse_yaml(text: str | bytes, source: str) -> Any:
     try:
+        _check_size(text)
         return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{source}: {one_line(error)}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import tempfile
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zoo_core.base.errors import UsageError, WrongType, ZooError
-from zoo_core.base.files import PathLike, writing_to
+from zoo_core.base.files import PathLike, sha256, writing_to
+from zoo_core.base.progress import log
 from zoo_core.base.tables import write_table
-from zoo_core.results.cohort_page import OPENING, CohortPage
+from zoo_core.results.cohort_page import OPENING, CohortPage, table_digest_in, weights_of
 from zoo_core.results.record import RESULT, Result, standing_result
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ _FACTS = (
     "echo_time_ms",
     "echo",
     "echoes",
+    "image_kind",
+    "weights",
 )
 
 
@@ -44,9 +48,12 @@ def figures_of(result: Result) -> dict[str, Any]:
 def _row(result: Result, figures: dict[str, Any]) -> dict[str, Any]:
     row = {key: getattr(result, key) for key in (*_FIRST_COLUMNS, "side_source", "stated_side")}
     row |= {"doubts": "; ".join(result.doubts), "pipeline": result.provenance.get("pipeline")}
+    row["weights"] = weights_of(result)
     row["corrected"] = "yes" if result.corrected_sha256 else "no"
     for key, value in result.acquisition.items():
-        row[key] = "x".join(f"{part:g}" for part in value) if isinstance(value, list) else value
+        row["image_kind" if key == "image" else key] = (
+            "x".join(f"{part:g}" for part in value) if isinstance(value, list) else value
+        )
     return row | figures
 
 
@@ -125,16 +132,31 @@ def write_cohort(output: Path) -> None:
         headings = {column: _heading(column, ours) for column in carried}
         spool.seek(0)
         rows = (row | {headings[k]: v for k, v in columns.items()} for row, columns in map(json.loads, spool))
+        _keep_if_edited(output)
         write_table(output / COHORT, [*_FIRST_COLUMNS, *headings.values(), *_FACTS, *measured], rows)
-        page.write(output / PAGE)
+        page.write(output / PAGE, sha256(output / COHORT))
+    if page.mixture:
+        log.warning("%s: %s", output / COHORT, page.mixture)
+
+
+def _keep_if_edited(output: Path) -> None:
+    """Set the table aside, unless it is the one that the cohort's page was written with."""
+    table = output / COHORT
+    if table.exists() and sha256(table) != table_digest_in(output / PAGE):
+        names = (table.with_stem(f"{table.stem}-edited-{number}") for number in itertools.count(1))
+        kept = table.rename(next(name for name in names if not os.path.lexists(name)))
+        log.warning("%s may hold edits of yours, so it was kept as %s", table, kept.name)
 
 
 def check_cohort(output: Path) -> None:
     """Refuse to start where a file of the same name is not ours to replace."""
-    for name, opening in ((COHORT, ",".join(_FIRST_COLUMNS)), (PAGE, OPENING)):
+    is_ours = {}
+    for name, opening in ((PAGE, OPENING), (COHORT, ",".join(_FIRST_COLUMNS))):
         if (output / name).exists():
             with (output / name).open("rb") as file:
-                if file.read(len(opening)) != opening.encode():
-                    raise UsageError(
-                        f"{output / name} is not one that zoo wrote; move it, or choose another --output"
-                    )
+                is_ours[name] = file.read(len(opening)) == opening.encode()
+    # Beside zoo's page, a table in another form is zoo's after an edit, and will be kept.
+    if not is_ours.get(PAGE) and (others := [name for name in is_ours if not is_ours[name]]):
+        raise UsageError(
+            f"{output / others[0]} is not one that zoo wrote; move it, or choose another --output"
+        )

@@ -1,48 +1,78 @@
 """What is written on request: meshes, probability maps and DICOM SEG."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from zoo_core.base.errors import InputError, described
 from zoo_core.imaging.conversion import LPS_TO_RAS
 from zoo_core.imaging.nifti import write_nifti
 from zoo_core.imaging.scan import Scan
-from zoo_core.imaging.volume import Volume
-from zoo_core.interfaces.values import Findings, Segmentation, Surface
+from zoo_core.imaging.volume import Volume, on_grid_of
+from zoo_core.interfaces.values import Findings, Surface
+from zoo_core.registry.analyses import Analyses
 
+SEG = "labels.seg.dcm"
+MESH_SUFFIX = ".vtk"
+NOT_EXPORTED = "The export "
+"""How the note of an export that could not be made begins."""
 _PROBABILITY_STEPS = 1024  # finer ones would only make the files larger
-Codes = Callable[[str], Sequence[tuple[str, str]]]
 
 
-def write_exports(
-    folder: Path,
-    wanted: Collection[str],
-    scan: Scan,
-    segmentation: Segmentation,
-    findings: Findings,
-    codes: Codes | None,
-) -> list[str]:
-    """Write the wanted exports, and return a note for each that cannot be made."""
+@dataclass(frozen=True)
+class Exported:
+    """What a case's exports are made from."""
+
+    scan: Scan | None
+    labels: Volume
+    values: Mapping[str, int]
+    findings: Findings
+    analyses: Analyses
+    probability: Callable[[str], Volume] | None = None
+
+
+def write_exports(folder: Path, wanted: Collection[str], case: Exported) -> list[str]:
+    """Write the wanted exports, and return a note for each that cannot be made. None fails its case."""
     notes = []
-    if "meshes" in wanted:
-        write_meshes(folder, findings.surfaces)
-        if not findings.surfaces:
-            notes.append("There are no meshes, since no thickness was measured.")
-    if "probabilities" in wanted:
-        _write_probabilities(folder, segmentation)
-    if "seg" in wanted and not scan.frames:
-        notes.append("There is no DICOM SEG, since it must refer to DICOM images.")
-    elif "seg" in wanted:
-        from zoo_core.results.dicom_seg import write_seg
-
-        write_seg(folder / "labels.seg.dcm", scan.frames, segmentation, codes)
+    for name in sorted(wanted):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            try:
+                _WRITERS[name](Path(scratch), case)
+            except OSError:
+                raise
+            except Exception as error:
+                # A library's message may quote a header, and with it a patient's name.
+                cause = (
+                    described(error)
+                    if isinstance(error, InputError)
+                    else f"it failed ({type(error).__name__})"
+                )
+                notes.append(f"{NOT_EXPORTED}{name!r} is missing, since {cause}.")
+                continue
+            for path in Path(scratch).iterdir():
+                shutil.move(path, folder)
     return notes
 
 
-def write_meshes(folder: Path, surfaces: Mapping[str, Surface]) -> None:
-    for name, surface in surfaces.items():
-        (folder / f"{name}.vtk").write_bytes(_as_vtk(surface))
+def _write_seg(folder: Path, case: Exported) -> None:
+    if not case.scan or not case.scan.frames:
+        raise InputError("a DICOM SEG must refer to DICOM images")
+    from zoo_core.results.dicom_seg import write_seg
+
+    labels = on_grid_of(case.scan.volume, case.labels, "the scan and its labels")
+    codes = next((plugin.dicom_codes for plugin in case.analyses.plugins), None)
+    write_seg(folder / SEG, case.scan.frames, labels, case.values, codes)
+
+
+def _write_meshes(folder: Path, case: Exported) -> None:
+    if not case.findings.surfaces:
+        raise InputError("no thickness was measured")
+    for name, surface in case.findings.surfaces.items():
+        (folder / f"{name}{MESH_SUFFIX}").write_bytes(_as_vtk(surface))
 
 
 def _as_vtk(surface: Surface) -> bytes:
@@ -69,8 +99,13 @@ def _as_vtk(surface: Surface) -> bytes:
     return b"".join(part.encode() if isinstance(part, str) else part for part in parts)
 
 
-def _write_probabilities(folder: Path, segmentation: Segmentation) -> None:
-    for name in segmentation.structures:
-        exact = segmentation.probability(name)
+def _write_probabilities(folder: Path, case: Exported) -> None:
+    assert case.probability and case.scan
+    for name in case.values:
+        exact = case.probability(name)
         rounded = Volume((exact.voxels * _PROBABILITY_STEPS).round() / _PROBABILITY_STEPS, exact.affine)
-        write_nifti(folder / f"{name}-probability.nii.gz", rounded, f"zoo probability of {name}")
+        path = folder / f"{name}-probability.nii.gz"
+        write_nifti(path, rounded, f"zoo probability of {name}", case.scan.nifti_forms)
+
+
+_WRITERS = {"meshes": _write_meshes, "probabilities": _write_probabilities, "seg": _write_seg}

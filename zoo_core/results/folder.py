@@ -7,13 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from zoo_core.base.errors import UsageError, ZooError
 from zoo_core.base.files import atomic, sha256, write_text, writing_to
+from zoo_core.base.progress import log
+from zoo_core.imaging.geometry import Box
 from zoo_core.imaging.nifti import write_nifti
 from zoo_core.imaging.scan import Scan
+from zoo_core.imaging.volume import Volume
 from zoo_core.interfaces.values import Findings, Segmentation
+from zoo_core.registry.analyses import Analyses
 from zoo_core.results import EXPORTS, REPORTS
-from zoo_core.results.exports import Codes, write_exports
+from zoo_core.results.exports import Exported, write_exports
 from zoo_core.results.page import write_pages
 from zoo_core.results.record import FAILURE, LABELS, REPORT, RESULT, SHARES, Result, read_result
 
@@ -54,20 +60,18 @@ def earlier_files(folder: Path) -> set[str]:
     return {RESULT, FAILURE, *files}
 
 
-def corrected_digest(folder: Path, result: Result, trust_timestamps: bool = False) -> str | None:
-    """Return a hash of the case's label maps if the user has edited one, and otherwise None.
+def voxel_digest(labels: Volume) -> str:
+    """A hash of a label map's voxels that does not depend on the order of its axes."""
+    voxels = labels.canonical().voxels
+    box = Box.around(voxels) or Box.of((0, 0, 0))
+    digest = hashlib.sha256(ascii([box.start, box.stop]).encode())
+    digest.update(np.ascontiguousarray(voxels[box.slices], np.uint8).tobytes())
+    return digest.hexdigest()
 
-    With `trust_timestamps`, files that have not been touched since the record was written are not read.
-    """
-    paths = [folder / name for name in (LABELS, result.context_file) if name in result.files and name]
-    paths = [path for path in paths if path.exists()]
-    if trust_timestamps and all(
-        path.stat().st_ctime_ns <= (folder / RESULT).stat().st_mtime_ns for path in paths
-    ):
-        return result.corrected_sha256 if paths else None
-    digests = {path.name: sha256(path) for path in paths}
-    edited = any(result.files[name] != digest for name, digest in digests.items())
-    return hashlib.sha256(ascii(digests).encode()).hexdigest() if edited else None
+
+def description_of(file: str, result: Result) -> str:
+    """What the header of a case's label map says of it."""
+    return f"zoo {file.removesuffix('.nii.gz')}, scheme {result.scheme}"
 
 
 def write_case(
@@ -77,17 +81,26 @@ def write_case(
     segmentation: Segmentation,
     findings: Findings,
     options: OutputOptions,
-    codes: Codes | None,
+    analyses: Analyses,
 ) -> None:
     """Replace an earlier result, and keep whatever else the user has put in its folder."""
     with writing_to(folder.parent), atomic(folder) as new:
         new.mkdir()
-        for name, volume in {"labels": segmentation.labels, **findings.label_maps}.items():
-            write_nifti(new / f"{name}.nii.gz", volume, f"zoo {name}, scheme {segmentation.scheme}")
+        maps = {f"{name}.nii.gz": volume for name, volume in findings.label_maps.items()}
+        for file, volume in {LABELS: segmentation.labels, **maps}.items():
+            write_nifti(new / file, volume, description_of(file, result), scan.nifti_forms)
+            if file in (LABELS, result.context_file):
+                result.voxels_sha256[file] = voxel_digest(volume)
         if segmentation.shares:
-            write_nifti(new / SHARES, segmentation.shares, "zoo shares of each voxel, 0 to 255")
+            description = "zoo shares of each voxel, 0 to 255"
+            write_nifti(new / SHARES, segmentation.shares, description, scan.nifti_forms)
         result.exports = sorted(options.exports)
-        result.notes += write_exports(new, options.exports, scan, segmentation, findings, codes)
+        case = Exported(
+            scan, segmentation.labels, result.labels, findings, analyses, segmentation.probability
+        )
+        for note in write_exports(new, options.exports, case):
+            result.notes.append(note)
+            log.warning("%s: %s", result.case, note)
         if options.include_page_of(result):
             write_pages(new, result, scan.volume, segmentation.labels, findings)
         result.files = {path.name: sha256(path) for path in sorted(new.iterdir())}
@@ -139,4 +152,5 @@ def retire(folder: Path, reason: str | None) -> None:
     with suppress(ZooError):
         earlier = read_result(folder)
         reason = reason or "its input has changed, and now gives other cases"
-        write_failure(folder, Result(case=earlier.case, input=earlier.input, status="failed", reason=reason))
+        who = {"case": folder.name, "input": earlier.input, "location": earlier.location}
+        write_failure(folder, Result.model_validate(who | {"status": "failed", "reason": reason}))

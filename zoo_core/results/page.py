@@ -18,6 +18,7 @@ from zoo_core.results.picture import COLOURS, PLANES, best_slice, display_window
 from zoo_core.results.record import REPORT, Result
 from zoo_core.results.templating import render
 
+OVERVIEW = "overview.png"
 _SCANNED_SLICES = 48  # of the plane that was scanned
 _OTHER_SLICES = 16
 _WHITE = 255
@@ -33,7 +34,7 @@ def write_pages(
     (folder / REPORT).write_text(report_page(result, image, labels, findings), "utf-8")
     if image:
         names = {label: name for name, label in result.labels.items()}
-        three_planes(image, labels, names).save(folder / "overview.png", compress_level=1)
+        three_planes(image, labels, names).save(folder / OVERVIEW, compress_level=1)
 
 
 def report_page(result: Result, image: Volume | None, labels: Volume, findings: Findings) -> str:

@@ -45,6 +45,10 @@ class Result(BaseModel):
     """Why the case was rejected or has failed."""
     doubts: list[str] = []
     """Reasons to look at a case that is not rejected."""
+    scan_doubts: list[str] | None = None
+    """Those doubts that come from the image, and so stay when the labels are edited."""
+    first_rejection: str | None = None
+    """Why zoo's own labels were rejected, even if they have been edited since."""
     side: str | None = None
     """`left` or `right`, if the analysis can tell."""
     side_source: str | None = None
@@ -74,13 +78,19 @@ class Result(BaseModel):
     context_file: str | None = None
     """The label map that numbers `context` from 1."""
     acquisition: dict[str, Any] = {}
-    """The scan's plane, spacing and echo time, and which of how many echoes was used."""
+    """The scan's plane, spacing and echo time, which of how many echoes was used, and which kind of image."""
     dice_against_truth: dict[str, float | None] | None = None
     """Each structure's Dice score against its true mask. Only the synthetic example has them."""
     provenance: dict[str, Any] = {}
     """The pipeline, its settings, the versions, the weights' hashes, the device and the timings."""
     stamp: str | None = None
     """A hash of the names, sizes and times of the input's files, by which a later run sees a change."""
+    location: str | None = None
+    """A hash of the input's full path when it was last seen."""
+    fingerprint: str | None = None
+    """A hash of the scan's voxels and geometry, by which a later run knows a moved or copied input."""
+    passed_over: dict[str, str] = {}
+    """Why each file of the input that is no part of a scan was left out, by its path."""
     recipe: str | None = None
     """A hash of the weights, settings and versions that made the result."""
     siblings: list[str] = []
@@ -89,6 +99,8 @@ class Result(BaseModel):
     """The exports that were asked for."""
     files: dict[str, str] = {}
     """The sha256 of each other file as it was written, by which a later run knows an edited one."""
+    voxels_sha256: dict[str, str] = {}
+    """A hash of the voxels of each label map as it was written, by which saving it again is no edit."""
     corrected_sha256: str | None = None
     """A hash of the edited label maps that were measured, or None if they are zoo's own."""
     reused: bool = Field(False, exclude=True)
@@ -105,7 +117,7 @@ class Result(BaseModel):
             update={
                 "status": "rejected" if findings.rejection else "ok",
                 "reason": findings.rejection,
-                "doubts": list(findings.doubts),
+                "doubts": list(dict.fromkeys(findings.doubts)),
                 "side": findings.side,
                 "side_source": findings.side_source,
                 "measurements": findings.measurements,

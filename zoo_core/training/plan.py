@@ -47,7 +47,9 @@ def plan(
         if not kept:
             raise UsageError(f"neither the localizer nor the agents of {start.name} fit this pipeline")
         changes = config.training.fine_tuning.items()
-        gentle = {f"training.{k}": v for k, v in changes if any(k in _STAGES_OF[part] for part in kept)}
+        gentle: dict[str, Any] = {
+            f"training.{k}": v for k, v in changes if any(k in _STAGES_OF[part] for part in kept)
+        }
         if "agents" in kept and _same_task(start.config, config):
             gentle["training.shared.steps"] = 0  # it would make the agents alike again
         config = override(override(base.config, gentle), overrides)

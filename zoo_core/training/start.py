@@ -4,9 +4,8 @@ import copy
 
 from torch import nn
 
-from zoo_core.inference.networks import Networks, take_over
+from zoo_core.inference.networks import Networks, stored_networks, take_over
 from zoo_core.registry.config import PipelineConfig
-from zoo_core.store.weights import load_weights
 from zoo_core.training.plan import Request
 
 _BACKGROUND = ""
@@ -20,8 +19,7 @@ def start_networks(request: Request, config: PipelineConfig, networks: Networks)
     if request.start is None:
         return {}
     before = request.start.config
-    stored = Networks(before)
-    load_weights(request.start.trained(), stored.components())
+    stored, _ = stored_networks(before, request.start.trained())
     if "localizer" in request.kept:
         theirs, ours = ((_BACKGROUND, *each.structures) for each in (before, config))
         take_over(stored.localizer, theirs, networks.localizer, ours)

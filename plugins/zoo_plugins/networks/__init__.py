@@ -20,15 +20,20 @@ from zoo_core.interfaces import (
 if TYPE_CHECKING:
     from torch import nn
 
-PerLevel = Annotated[tuple[PositiveInt, ...], Field(min_length=2)]
+_MOST_LEVELS, _MOST_WIDTH, _MOST_LAYERS, _MOST_STRIDE = 8, 4096, 32, 8
+Width = Annotated[int, Field(gt=0, le=_MOST_WIDTH)]
+Layers = Annotated[int, Field(gt=0, le=_MOST_LAYERS)]
+Stride = Annotated[int, Field(gt=0, le=_MOST_STRIDE)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=2, max_length=_MOST_LEVELS)]
+LayersPerLevel = Annotated[tuple[Layers, ...], Field(min_length=2, max_length=_MOST_LEVELS)]
 
 
 class Topology(Plugin):
     """An encoder, level by level; each level after the first halves the resolution."""
 
-    widths: PerLevel = (16, 32, 64)
-    convolutions: PerLevel = (1, 2, 3)
-    stem_stride: tuple[PositiveInt, PositiveInt, PositiveInt] = (1, 1, 1)
+    widths: Widths = (16, 32, 64)
+    convolutions: LayersPerLevel = (1, 2, 3)
+    stem_stride: tuple[Stride, Stride, Stride] = (1, 1, 1)
     activation: Literal["prelu", "relu"] = "prelu"
 
     @model_validator(mode="after")
@@ -47,15 +52,15 @@ class Topology(Plugin):
 
 
 class VNetTopology(Topology):
-    decoder_convolutions: PositiveInt = 1
+    decoder_convolutions: Layers = 1
 
 
 class VNetLocalizer(VNetTopology, LocalizerPlugin):
     """A VNet with three down-samplings and concatenating skips."""
 
     interface_version = 1
-    widths: PerLevel = (16, 32, 64, 128)
-    convolutions: PerLevel = (1, 2, 3, 3)
+    widths: Widths = (16, 32, 64, 128)
+    convolutions: LayersPerLevel = (1, 2, 3, 3)
 
     def build(self, task: Task) -> nn.Module:
         from zoo_plugins.networks.vnet import vnet
@@ -68,7 +73,7 @@ class SegResNet(LocalizerPlugin):
 
     interface_version = 1
     init_filters: PositiveInt = 8
-    blocks_down: PerLevel = (1, 2, 2, 4)
+    blocks_down: LayersPerLevel = (1, 2, 2, 4)
     norm: Literal["group", "batch"] = "batch"
     upsampling: Literal["nontrainable", "deconv"] = "deconv"
 
@@ -159,8 +164,8 @@ class ResidualDiscriminator(Topology, DiscriminatorPlugin):
     """Four down-samplings with residual blocks and a global average, conditioned on the image."""
 
     interface_version = 1
-    widths: PerLevel = (8, 16, 32, 64, 128)
-    convolutions: PerLevel = (1, 1, 2, 2, 2)
+    widths: Widths = (8, 16, 32, 64, 128)
+    convolutions: LayersPerLevel = (1, 1, 2, 2, 2)
 
     def build(self, task: Task) -> nn.Module:
         from zoo_plugins.networks.discriminator import Discriminator

@@ -1,32 +1,35 @@
-"""Which files are DICOM, in folders and in zip archives. Imports no pydicom."""
+"""Which files are DICOM, in folders and in archives. Imports no pydicom."""
 
+import os
 import re
-import zipfile
-import zlib
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from zoo_core.base.errors import InputError, one_line
+from zoo_core.imaging.archives import Member, is_archive, members
 
-File = Path | zipfile.Path
-MAX_ARCHIVE_BYTES = 16_000_000_000
+File = Path | Member
 _PREAMBLE_BYTES = 128
 _OPENING_BYTES = _PREAMBLE_BYTES + len(b"DICM")
-ARCHIVE_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_FIRST_GROUPS = (0x0002, 0x0008)  # a file without a preamble begins with an attribute of one of these
+_LAST_FIRST_ELEMENT = 0x0020
+_LONGEST_FIRST_VALUE = 256
+_FIRST_VALUE_TYPES = (b"UL", b"OB", b"CS", b"DA", b"UI")
 
 
-def is_archive(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and not path.is_dir()
+def is_dicomdir(file: File) -> bool:
+    return file.name.upper() == "DICOMDIR" and file.is_file()
 
 
 def is_slice_file(file: File) -> bool:
     """Tell whether a file is DICOM by its content, or claims to be by the suffix `.dcm`.
 
     Args:
-        file: A path on disk or in a zip archive.
+        file: A path on disk, or a member of an archive.
 
     Returns:
-        True for a DICOM file. Hidden files, folders and a `DICOMDIR` give False.
+        True for a DICOM file, with or without its preamble, and for a file that cannot be opened to see.
+            Hidden files, folders and a `DICOMDIR` give False.
 
     Examples:
         >>> from pathlib import Path
@@ -34,11 +37,23 @@ def is_slice_file(file: File) -> bool:
         >>> is_slice_file(Path("dicom/slice0")), is_slice_file(Path("scan.nii.gz"))
         (True, False)
     """
-    if file.name.startswith(".") or file.name.upper() == "DICOMDIR" or not file.is_file():
+    if file.name.startswith(".") or not file.is_file() or is_dicomdir(file):
         return False
     if file.name.lower().endswith(".dcm"):
         return True
-    return _opening(file)[_PREAMBLE_BYTES:] == b"DICM"
+    try:
+        opening = _opening(file)
+    except OSError:
+        return True  # reading it will say what is wrong
+    return opening[_PREAMBLE_BYTES:] == b"DICM" or begins_with_attribute(opening)
+
+
+def begins_with_attribute(opening: bytes) -> bool:
+    if len(opening) < _OPENING_BYTES:
+        return False
+    group, element, length = struct.unpack_from("<HHL", opening)
+    has_value = opening[4:6] in _FIRST_VALUE_TYPES or 0 < length <= _LONGEST_FIRST_VALUE
+    return group in _FIRST_GROUPS and element <= _LAST_FIRST_ELEMENT and has_value
 
 
 def _opening(file: File) -> bytes:
@@ -46,37 +61,31 @@ def _opening(file: File) -> bytes:
         return stream.read(_OPENING_BYTES)
 
 
-def slice_files(places: Sequence[Path]) -> list[File]:
-    """List the DICOM files among `places`, directly in its folders, and at any depth in its archives."""
+def files_in(places: Sequence[Path]) -> list[File]:
+    """List the files among `places`, directly in its folders, and at any depth in its archives."""
     found: list[File] = []
     for place in places:
         if is_archive(place):
-            found += _in_archive(place)
+            found += members(place)
         else:
-            found += _slices_among(sorted(place.iterdir()) if place.is_dir() else [place])
-    return found
+            paths = sorted(place.iterdir()) if place.is_dir() else [place]
+            found += [path for path in paths if os.path.isfile(path)]
+    return [file for file in found if not file.name.startswith(".")]
 
 
-def _slices_among(files: Sequence[File]) -> list[File]:
+def name_pattern(file: File) -> str:
+    """What the names of a series' files mostly have in common."""
+    return re.sub(r"\d+", "0", str(file))
+
+
+def slices_among(files: Sequence[File]) -> list[File]:
     """Pick the DICOM files, and any file that is named like them but cut off before its DICM mark."""
-    pattern = {file: re.sub(r"\d+", "0", str(file)) for file in files}
     slices = set(filter(is_slice_file, files))
-    usual = {pattern[file] for file in slices}
+    usual = set(map(name_pattern, slices))
     return [
-        f
-        for f in files
-        if f in slices or (pattern[f] in usual and f.is_file() and len(_opening(f)) < _OPENING_BYTES)
+        f for f in files if f in slices or (name_pattern(f) in usual and len(_opening(f)) < _OPENING_BYTES)
     ]
 
 
-def _in_archive(path: Path) -> list[File]:
-    try:
-        archive = zipfile.ZipFile(path)
-        if (size := sum(member.file_size for member in archive.infolist())) > MAX_ARCHIVE_BYTES:
-            raise InputError(
-                f"the archive unpacks to {size:,} bytes, over the limit of {MAX_ARCHIVE_BYTES:,}"
-            )
-        root = zipfile.Path(archive)
-        return _slices_among([root / name for name in sorted(archive.namelist())])
-    except ARCHIVE_DAMAGE as error:
-        raise InputError(f"the archive is truncated, damaged or encrypted ({one_line(error)})") from error
+def slice_files(places: Sequence[Path]) -> list[File]:
+    return slices_among(files_in(places))

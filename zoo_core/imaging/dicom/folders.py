@@ -58,7 +58,7 @@ def _continue_each_other(series: str, folders: Sequence[Path]) -> bool:
             continue
         line = line or (frames[0].position, np.cross(*frames[0].orientation.reshape(2, 3)))
         aside = np.linalg.norm(np.cross([frame.position - line[0] for frame in frames], line[1]), axis=1)
-        own = {(*frame.position.round(1).tolist(), frame.echo, frame.rank) for frame in frames}
+        own = {(*frame.position.round(1).tolist(), frame.echo, frame.kind) for frame in frames}
         is_copy = len(own) > 2 and 2 * len(own & seen) > len(own)
         if np.median(aside) > _MOST_SIDEWAYS_MM or is_copy:
             return False

@@ -10,11 +10,34 @@ import pydicom
 from zoo_core.base.errors import InputError, one_line
 from zoo_core.imaging.dicom.decoding import pixel_array
 from zoo_core.imaging.dicom.files import File
+from zoo_core.imaging.dicom.kinds import kind_of
+from zoo_core.imaging.dicom.parsing import parse
 from zoo_core.imaging.volume import MAX_VOXELS
 
-_NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
-_LOCALIZER = re.compile(r"locali[sz]er|scout|survey|(?<![a-z])loc(?![a-z])", re.IGNORECASE)
 _SCANNED = re.compile("(MR|CT|PET|Tomography) Image")
+_ORDER = (
+    ("TemporalPositionIndex", "TemporalPositionIdentifier"),
+    ("FrameAcquisitionNumber", "AcquisitionNumber"),
+    ("TriggerTime",),
+    ("FrameAcquisitionDateTime", "AcquisitionTime"),
+    ("InstanceNumber",),
+)
+_SERIES_UID = pydicom.tag.Tag("SeriesInstanceUID")
+
+
+class BadFile(InputError):
+    """A file that claims to be a slice, and cannot be used. `header` is as much of it as could be read."""
+
+    def __init__(self, cause: str, file: File, header: pydicom.Dataset | None) -> None:
+        super().__init__(f"{file.name} {cause}")
+        self.file, self.header = file, header
+
+    @property
+    def series(self) -> str | None:
+        """The UID of its series, unless the file ends before or in that."""
+        if self.header and _SERIES_UID in self.header and max(self.header.keys()) > _SERIES_UID:
+            return str(self.header.SeriesInstanceUID)
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +56,11 @@ class Frame:
     image_type: frozenset[str]
     rescale: tuple[float, float]
     side: str | None
+    kind: str
+    """One of `KINDS`, such as water or phase."""
+    stack_id: str
+    order: tuple[float, ...]
+    """Sorts the images that one position has of one kind and echo, by when they were acquired."""
 
     @property
     def name(self) -> str:
@@ -42,42 +70,51 @@ class Frame:
     def series(self) -> str:
         return str(self.header.get("SeriesInstanceUID", ""))
 
-    @property
-    def is_localizer(self) -> bool:
-        return "LOCALIZER" in self.image_type or bool(_LOCALIZER.search(_description(self.header)))
-
-    @property
-    def rank(self) -> tuple[bool, bool]:
-        """A sort key that puts magnitude images before phase images, and originals before computed maps."""
-        return bool(self.image_type & _NOT_MAGNITUDE), "DERIVED" in self.image_type
-
 
 def read_frames(file: File) -> list[Frame]:
     """Read a file's frames without their pixels. A report, a screenshot or a segmentation has none."""
+    header = None
     try:
-        with file.open("rb") as stream:
-            header = pydicom.dcmread(stream, stop_before_pixels=True)
-        kind = getattr(header.file_meta.get("MediaStorageSOPClassUID"), "name", "")
-        if "Segmentation" in kind or (
-            kind and not _SCANNED.search(kind) and "ImagePositionPatient" not in header
-        ):
+        header = parse(file, with_pixels=False)
+        if _is_no_slice(header):
             return []
         if groups := header.get("PerFrameFunctionalGroupsSequence"):
             shared = [*header.get("SharedFunctionalGroupsSequence", ())]
             return [_frame(file, n, header, _flat([*shared, group])) for n, group in enumerate(groups)]
         if int(header.get("NumberOfFrames") or 1) > 1:
-            raise InputError(f"{file.name} has several frames, but does not say where each lies")
+            raise InputError("has several frames, but does not say where each lies")
         return [_frame(file, None, header, {})]
-    except (InputError, OSError):
-        raise
+    except InputError as error:
+        raise BadFile(
+            str(error) if header is not None else f"cannot be read: {error}", file, header
+        ) from error
+    except PermissionError as error:
+        raise BadFile(f"cannot be read ({error.strerror})", file, header) from error
     except Exception as error:  # a damaged file fails in the parser in a dozen ways
-        raise InputError(f"{file.name} is truncated or damaged ({type(error).__name__})") from error
+        raise BadFile(f"is truncated or damaged ({type(error).__name__})", file, header) from error
+
+
+def _is_no_slice(header: pydicom.Dataset) -> bool:
+    stated = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
+    kind = getattr(stated, "name", "")
+    if "Segmentation" in kind:
+        return True
+    if "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header:
+        return False
+    is_screenshot = "Rows" in header and "SECONDARY" in (header.get("ImageType") or ())
+    return is_screenshot or (len(header) > 0 and bool(kind) and not _SCANNED.search(kind))
 
 
 def _flat(groups: list[pydicom.Dataset]) -> dict[str, Any]:
-    """Collect the attributes of functional groups by their keywords."""
-    macros = (element.value for group in groups for element in group if element.VR == "SQ")
-    return {element.keyword: element.value for macro in macros for item in macro[:1] for element in item}
+    """Collect the attributes of functional groups by their keywords.
+
+    A public macro overrides a private one, in which Philips repeats the position half a voxel away.
+    """
+    macros = [element for group in groups for element in group if element.VR == "SQ"]
+    macros.sort(key=lambda macro: not macro.is_private)
+    return {
+        element.keyword: element.value for macro in macros for item in macro.value[:1] for element in item
+    }
 
 
 def _frame(file: File, index: int | None, header: pydicom.Dataset, own: dict[str, Any]) -> Frame:
@@ -88,10 +125,13 @@ def _frame(file: File, index: int | None, header: pydicom.Dataset, own: dict[str
     def numbers(key: str, count: int) -> np.ndarray:
         stated = np.array(value(key) or (), float).ravel()
         if len(stated) != count or not np.isfinite(stated).all():
-            raise InputError(f"{file.name} has no {key}: it is truncated, or its header holds no geometry")
+            raise InputError(f"has no {key}: it is truncated, or its header holds no geometry")
         return stated
 
     types = value("FrameType", "ImageType") or ()
+    image_type = frozenset(
+        [*([types] if isinstance(types, str) else types), value("ComplexImageComponent") or ""]
+    )
     return Frame(
         file,
         index,
@@ -101,10 +141,18 @@ def _frame(file: File, index: int | None, header: pydicom.Dataset, own: dict[str
         numbers("PixelSpacing", 2),
         (int(numbers("Rows", 1)[0]), int(numbers("Columns", 1)[0])),
         (float(value("EffectiveEchoTime", "EchoTime") or 0), int(np.ravel(value("EchoNumbers") or 0)[0])),
-        frozenset([*([types] if isinstance(types, str) else types), value("ComplexImageComponent") or ""]),
+        image_type,
         (float(value("RescaleSlope") or 1), float(value("RescaleIntercept") or 0)),
         _side(value("FrameLaterality", "ImageLaterality", "Laterality"), header),
+        kind_of(image_type, header),
+        str(value("StackID") or ""),
+        (*(_leading_number(value(*keys)) for keys in _ORDER), index or 0),
     )
+
+
+def _leading_number(value: object) -> float:
+    number = re.match(r"\d+(\.\d+)?", str(value))
+    return float(number[0]) if number else 0.0
 
 
 def _description(header: pydicom.Dataset) -> str:
@@ -140,8 +188,7 @@ def _decode(frame: Frame) -> np.ndarray:
     if int(frame.header.get("NumberOfFrames") or 1) * frame.shape[0] * frame.shape[1] > MAX_VOXELS:
         raise InputError(f"{frame.file.name} claims more than the limit of {MAX_VOXELS:,} voxels")
     try:
-        with frame.file.open("rb") as stream:
-            return pixel_array(pydicom.dcmread(stream))
+        return pixel_array(parse(frame.file, with_pixels=True))
     except Exception as error:  # each decoder has errors of its own
         cause = one_line(error)[:200]
         raise InputError(f"{frame.file.name} is truncated or cannot be decoded ({cause})") from error

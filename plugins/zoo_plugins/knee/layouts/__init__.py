@@ -1,8 +1,9 @@
 """The layouts of the public knee data sets."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from zoo_core import InputError
+from zoo_core import InputError, find_scheme
 from zoo_core.interfaces import Item
 from zoo_plugins.knee.layouts import imorphics, iwoai, oai_zib, skm_tea
 
@@ -18,5 +19,7 @@ def find(folder: Path) -> tuple[str, list[Item]]:
 
 
 def with_reader(item: Item) -> Item:
-    """Give a manifest's item the reader of its data set, if its labels take their geometry from the image."""
+    """Give an item the reader and the scheme of its data set, if the name of its labels shows which it is."""
+    if item.scheme is None and item.labels.match("labelsT[rs]/oaizib_[0-9]*.nii*"):
+        return replace(item, scheme=find_scheme("oaizib-cm"))
     return oai_zib.recognised(item) or imorphics.recognised(item) or item

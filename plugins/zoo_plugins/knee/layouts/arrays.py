@@ -10,6 +10,7 @@ from nibabel import orientations
 from zoo_core import InputError, one_line
 from zoo_core.imaging import check_shape
 
+OAI_ARCHIVE = ".tar.gz"
 _CHANNELS = 6  # of a one-hot mask: four cartilages and two menisci
 _AXES = ("left to right", "front to back", "top to bottom")
 _BETTER = 1.15  # how much better a flipped mask must fit before the stated one is doubted
@@ -70,3 +71,9 @@ def check_overlay(image: np.ndarray, labels: np.ndarray) -> None:
     if fits[best] > _BETTER * fits[()]:
         turns = " and ".join(_AXES[axis] for axis in best)
         raise InputError(f"its labels do not lie on its image: they fit better flipped {turns}")
+
+
+def series_at(folder: Path) -> Path | None:
+    """An OAI series: its folder or, as it is downloaded, the archive of the same name."""
+    archive = folder.with_name(folder.name + OAI_ARCHIVE)
+    return next((place for place in (folder, archive) if place.exists()), None)

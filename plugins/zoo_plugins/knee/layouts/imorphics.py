@@ -10,7 +10,7 @@ import numpy as np
 from zoo_core import InputError, find_scheme, one_line
 from zoo_core.imaging import Volume, is_slice_file, read_scan
 from zoo_core.interfaces import Item
-from zoo_plugins.knee.layouts.arrays import below, check_overlay
+from zoo_plugins.knee.layouts.arrays import OAI_ARCHIVE, below, check_overlay
 
 CREDIT = "The iMorphics segmentations of the Osteoarthritis Initiative (OAI)."
 # Numbered from 1, as in the scheme `iwoai`. Where they overlap the first wins. The menisci are background.
@@ -48,12 +48,19 @@ def _series(contours: Path, people: list[Path]) -> list[Path]:
     A series is preferred if the name of the contours' file ends with that of its folder.
     """
 
-    def with_slices(folders: list[Path]) -> list[Path]:
-        return [folder for folder in folders if folder.is_dir() and any(map(is_slice_file, folder.iterdir()))]
+    def series_among(paths: list[Path]) -> list[Path]:
+        folders = [path for path in paths if path.is_dir() and any(map(is_slice_file, path.iterdir()))]
+        archives = [path for path in paths if path.name.endswith(OAI_ARCHIVE)]
+        return folders + [
+            archive for archive in archives if archive.with_name(name_of(archive)) not in folders
+        ]
 
-    beside = with_slices([contours.parent, *below(contours.parent, "*", 1)])
-    found = beside or with_slices([series for person in people for series in sorted(person.glob("*/*"))])
-    return [series for series in found if contours.stem.endswith(series.name)] or found
+    def name_of(series: Path) -> str:
+        return series.name.removesuffix(OAI_ARCHIVE)
+
+    beside = series_among([contours.parent, *below(contours.parent, "*", 1)])
+    found = beside or series_among([series for person in people for series in sorted(person.glob("*/*"))])
+    return [series for series in found if contours.stem.endswith(name_of(series))] or found
 
 
 def _read(item: Item) -> tuple[Volume, Volume]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from zoo_core import InputError, find_scheme
 from zoo_core.imaging import Volume, read_scan, read_volume
 from zoo_core.interfaces import Item
-from zoo_plugins.knee.layouts.arrays import below, check_overlay
+from zoo_plugins.knee.layouts.arrays import below, check_overlay, series_at
 
 CREDIT = (
     "OAI-ZIB (Ambellan, Tack, Ehlke and Zachow, 2019), labelled at the Zuse Institute Berlin on OAI images."
@@ -33,7 +33,7 @@ def find(folder: Path) -> list[Item]:
     def item(mask: Path) -> Item:
         person = mask.name.removesuffix(_SUFFIX)
         places = (root / series[person] for root in roots) if series.get(person) else ()
-        image = next((place for place in places if place.is_dir()), None)
+        image = next((found for place in places if (found := series_at(place))), None)
         missing = f"its DICOM folder {series.get(person, '(not listed)')} is not in {folder}; link it there"
         problem = None if image else missing
         return Item(person, mask, image or mask, person, None, find_scheme("oai-zib"), _read, problem)

@@ -18,6 +18,7 @@ from zoo_plugins.knee.measuring.figures import (
     unmeasurable,
 )
 from zoo_plugins.knee.measuring.knee import Knee, model_knee
+from zoo_plugins.knee.measuring.misplaced import misplaced
 from zoo_plugins.knee.measuring.regions import COMPARTMENTS, flattened
 from zoo_plugins.knee.tissues import CARTILAGES, soft_tissues
 
@@ -95,7 +96,7 @@ def _objection(knee: Knee) -> str | None:
             and not _SIZES[0] < sizes.min() <= sizes.max() < _SIZES[1]
         ):
             return "its bones have a size that no adult's have: check the header's spacing"
-    return None
+    return misplaced(knee)
 
 
 def _surface(knee: Knee, name: str, division: Division) -> Surface | None:
