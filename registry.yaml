@@ -8,11 +8,12 @@ pipelines:
     weights:
       package: zoo_plugins.knee
       folder: weights/collab-knee
-      sha256: "7278ba9ea6f8c5d5b3f736a87fb3bf252d6adf7d030420af6c4bbe68be1cc52b"
+      sha256: "2323fa0fcdf2e8020d2138b1183e45a7b20379acd7962ee96a373c2f2f102785"
     agents:
       femoral: {further: [femur, fluid]}
       tibial: {further: [tibia, fluid]}
       patellar: {further: [patella, fluid]}
+    grid: {joint_axes: {at: tibial, below: tibia, above: femur}}
     scaling: anchored
     placement: {localizer_weight: 0.2}
     analysis:

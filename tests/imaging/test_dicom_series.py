@@ -209,3 +209,13 @@ def test_a_bad_file_of_another_series_is_named_and_fails_no_neighbour(tmp_path, 
     damage(bad)
     assert_same(read_scan(tmp_path / "in"), VOLUME)
     assert ["slice99" in problem for problem in scans_in([tmp_path / "in"]).problems.values()] == [True]
+
+
+@pytest.mark.parametrize(("count", "is_a_scan"), [(1, False), (8, True)])
+def test_only_many_pictures_without_geometry_are_a_scan_that_fails(tmp_path, count, is_a_scan):
+    paths = write_dicom(tmp_path, VOLUME, ImageType=["DERIVED", "SECONDARY"])
+    edited(paths, lambda item: item.pop("ImagePositionPatient"))
+    for path in paths[count:]:
+        path.unlink()
+    contents = scans_in([tmp_path])
+    assert (bool(contents.problems), bool(contents.passed_over)) == (is_a_scan, not is_a_scan)

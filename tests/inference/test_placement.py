@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import config_of
+from tests.helpers import config_of, turned
 from zoo_core.imaging.geometry import Box, Grid
+from zoo_core.inference.joint_frame import joint_frame
 from zoo_core.inference.labelling import structure_labels, structure_status
 from zoo_core.inference.placement import find_context, place_rois
 from zoo_core.interfaces.values import Probabilities
+from zoo_core.registry.config import JointAxes
 from zoo_core.training.losses import with_background
 from zoo_plugins.knee.phantom import phantom_anatomy
 from zoo_plugins.knee.tissues import CARTILAGES, TISSUES
@@ -89,3 +91,20 @@ def test_where_two_cartilages_touch_a_shared_voxel_goes_to_the_likelier():
         Grid.centred((5,) * 3, (1,) * 3),
     )
     assert (structure_labels(Probabilities(values, grid, CARTILAGES), grid, config_of())[0] == 1).all()
+
+
+@pytest.mark.parametrize(
+    "degrees", [(30, 0, 0), (0, -30, 0), (0, 0, 30), (-20, 15, 15), (8, 0, 0), (90, 0, 0)]
+)
+def test_a_joint_that_lies_askew_gets_its_own_axes_unless_it_is_nearly_upright_or_turned_over(degrees):
+    grid, axes = Grid.centred((60, 60, 60), (2, 2, 2)), turned(np.eye(4), degrees)[:3, :3]
+    x, y, z = np.moveaxis(grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1)) @ axes, -1, 0)
+    limb = np.hypot(x / 36, y / 24) < 1
+    parts = np.stack([~limb, limb & (abs(z) <= 2), limb & (z < -2), limb & (z > 2)])
+    coarse = Probabilities(torch.from_numpy(parts).float(), grid, ("plate", "shin", "thigh"))
+    frame = joint_frame(coarse, JointAxes(at="plate", below="shin", above="thigh"), grid)
+    if 22 < np.linalg.norm(degrees) < 50:
+        assert np.allclose(frame.affine[:3, :3], axes, atol=0.04)
+        assert frame.covering(grid).intersect(frame.box) == frame.covering(grid)
+    else:
+        assert frame is None

@@ -41,13 +41,13 @@ class EarlierCases:
         self._free = {earlier for earlier in self._by_id.values() if earlier.location not in named}
         self._by_ending: dict[tuple[str, ...], list[_Earlier]] = defaultdict(list)
         for earlier in sorted(self._free, key=lambda earlier: earlier.id):
-            for start in range(len(earlier.typed)):
+            for start in range(len(earlier.typed) or 1):
                 self._by_ending[earlier.typed[start:]].append(earlier)
         newcomers = [source for source in sources if source.location not in self._by_location]
         awaited = {
             earlier for source in newcomers for earlier in self._by_ending.get(source.within_study, ())
         }
-        # An input that has gone may have been renamed. One that lies in its old place has not.
+        # An input that is gone may have been renamed.
         self._gone = [e for e in self._free - awaited if newcomers and not os.path.exists(Path(*e.typed))]
 
     def _note(self, earlier: _Earlier, case: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zoo_core.base.files import atomic, sha256
+from zoo_core.imaging.formats import companions
 from zoo_core.interfaces.items import Item
 
 _KEY_DIGITS = 24
@@ -37,7 +38,10 @@ def cached(item: Item, cache: Path, write: Callable[[Path], object]) -> Path:
     """
     assert item.scheme
     meaning = zlib.crc32(ascii(sorted(item.scheme.structures.items())).encode())
-    folder = cache / f"{sha256(item.labels)[:_KEY_DIGITS]}-{meaning:08x}"
+    content, *of_data_files = (sha256(file)[:_KEY_DIGITS] for file in companions(item.labels))
+    if of_data_files:
+        content += f"-{zlib.crc32(ascii(of_data_files).encode()):08x}"
+    folder = cache / f"{content}-{meaning:08x}"
     if not folder.exists():
         with atomic(folder) as new:
             new.mkdir()

@@ -209,8 +209,12 @@ class Grid:
 
     def upright(self) -> Grid:
         """Return a grid of 1 mm voxels along the world's axes that covers this one."""
-        extent = np.abs(self.affine[:3, :3]) @ self.shape
-        return Grid.centred(_ints(np.ceil(extent - 1e-3)), (1, 1, 1), self.centre)
+        return self.along(np.eye(3))
+
+    def along(self, axes: np.ndarray) -> Grid:
+        """Return a grid of 1 mm voxels that covers this one. The columns of `axes` are its directions."""
+        extent = np.abs(axes.T @ self.affine[:3, :3]) @ self.shape
+        return self._along(axes, np.ceil(extent - 1e-3), self.centre)
 
     def covering(self, other: Grid) -> Box:
         """Return the smallest box on this grid that covers all of `other`."""

@@ -18,6 +18,7 @@ from zoo_core.imaging.reading import as_scan
 from zoo_core.imaging.resample import resample_to
 from zoo_core.imaging.volume import check_extent
 from zoo_core.inference.agents import AgentRunner
+from zoo_core.inference.joint_frame import joint_frame
 from zoo_core.inference.labelling import context_labels, structure_labels, structure_status
 from zoo_core.inference.networks import Networks, stored_networks
 from zoo_core.inference.placement import Roi, check_showable, find_context, place_rois
@@ -186,7 +187,7 @@ class Pipeline:
 
         Slices are mostly planned along the anatomy, so the scan's own axes come first. Those of a steeply
         oblique scan may not follow the anatomy. Then the scanner's axes are tried too, and the localizer's
-        confidence decides.
+        confidence decides. If the joint still lies askew, its own axes are taken.
         """
 
         def along(frame: Grid) -> _Localized:
@@ -196,9 +197,14 @@ class Pipeline:
             values = self.predictor.localize(small[None, None])[0].softmax(dim=0).cpu()
             return _Localized(frame, small, Probabilities(values, grid, self.config.structures))
 
-        if source.tilt_degrees <= self.config.grid.max_tilt_degrees:
-            return along(source)
-        return max(along(source), along(source.upright()), key=lambda tried: confidence(tried.coarse.values))
+        found = along(source)
+        if source.tilt_degrees > self.config.grid.max_tilt_degrees:
+            found = max(found, along(source.upright()), key=lambda tried: confidence(tried.coarse.values))
+        joint = self.config.grid.joint_axes
+        if joint and {joint.at, joint.below, joint.above} <= set(self.config.structures):
+            frame = joint_frame(found.coarse, joint, source)
+            return along(frame) if frame else found
+        return found
 
 
 class _Localized(NamedTuple):

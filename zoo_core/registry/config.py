@@ -71,12 +71,21 @@ class Analysis(Component[AnalysisPlugin]):
     kind = "analysis"
 
 
+class JointAxes(Settings):
+    at: Name
+    below: Name
+    above: Name
+    radius_mm: PositiveFloat = 45.0
+    max_degrees: PositiveFloat = 22.0
+
+
 class Grids(Settings):
     spacing_mm: Spacing
     coarse_spacing_mm: Spacing
     slice_axis: Literal[0, 1, 2] = 0
     max_tilt_degrees: NonNegativeFloat = 15.0
     extent_mm: tuple[PositiveFloat, PositiveFloat] = (10.0, 600.0)
+    joint_axes: JointAxes | None = None
 
 
 class Agent(Settings):

@@ -10,7 +10,15 @@ MARKER = Path("checkpoints", ".zoo-run")
 """The file that holds the version of the run folder's format. In version 1 it is empty."""
 RUN_VERSION = 2
 _RENAMED = {"collab-knee": "compact-knee"}
-_ADDED_SETTINGS = {"scaling", "further", "limits", "further_analyses", "replay_pool", "rendering"}
+_ADDED_SETTINGS = {
+    "scaling",
+    "joint_axes",
+    "further",
+    "limits",
+    "further_analyses",
+    "replay_pool",
+    "rendering",
+}
 
 
 def is_of_version_1(folder: Path) -> bool:

@@ -11,6 +11,7 @@ FLUID_SIGNAL, MARROW_SIGNAL = SIGNALS = ("fluid_signal", "marrow_signal")
 """The keys of a result's quality that hold these signals, as multiples of cartilage's."""
 _DARKEST_INDISTINCT, _BRIGHTEST_INDISTINCT = 0.7, 1.25
 _BRIGHTEST_SUPPRESSED_MARROW = 1.0
+_BRIGHTEST_FLUID = 3.5  # with suppressed fat, the weights have seen none brighter
 _LEAST_SAMPLES, _MOST_SAMPLES = 30, 500
 _DARKEST_CARTILAGE = 0.1
 _NO_BARE_BONE = "so bare bone cannot be measured"
@@ -51,4 +52,6 @@ def hides_loss(quality: Mapping[str, float]) -> str | None:
         return f"without fat suppression, zoo cannot be sure to tell fluid from cartilage, {_NO_BARE_BONE}"
     if FLUID_SIGNAL in quality and _DARKEST_INDISTINCT < quality[FLUID_SIGNAL] < _BRIGHTEST_INDISTINCT:
         return f"this scan's contrast does not tell fluid from cartilage, {_NO_BARE_BONE}"
+    if quality.get(FLUID_SIGNAL, 0) > _BRIGHTEST_FLUID:
+        return f"cartilage is too dark to be told from bone, as at a long echo time, {_NO_BARE_BONE}"
     return None

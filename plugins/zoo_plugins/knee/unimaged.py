@@ -74,7 +74,10 @@ def unimaged_plates(image: Volume, segmentation: Segmentation, structures: Struc
             continue
         mask, roi = structures.masks.get(name), structure.roi
         place = segmentation.model_grid.to_world(roi.centre + _DIRECTIONS * roi.shape * _ROI_REACH)
-        if (mask and padding.lies_beside(mask)) or padding.holds(image.grid.to_index(place)).any():
+        indices = image.grid.to_index(place)
+        if ((indices < -1) | (indices > image.grid.shape)).any():  # the networks' grid may be larger
+            found[name] = "it lies outside the field of view"
+        elif (mask and padding.lies_beside(mask)) or padding.holds(indices).any():
             found[name] = "the image is padded there, with one value or with NaN"
         elif mask and (count := _blank_slices(image, mask.box)):
             found[name] = f"{count} slices are blank there" if count > 1 else "a slice is blank there"

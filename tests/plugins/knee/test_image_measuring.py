@@ -56,7 +56,14 @@ def test_a_correction_overrules_the_shares_where_it_was_made_and_nowhere_else():
 
 @pytest.mark.parametrize(
     ("fluid", "samples", "hidden"),
-    [(1.8, 500, False), (0.4, 500, False), (1.05, 500, True), (0.9, 500, True), (1.8, 5, True)],
+    [
+        (1.8, 500, False),
+        (0.4, 500, False),
+        (1.05, 500, True),
+        (0.9, 500, True),
+        (1.8, 5, True),
+        (4.2, 500, True),
+    ],
 )
 def test_fluid_that_looks_like_cartilage_or_is_not_found_hides_loss(fluid, samples, hidden):
     signals = {"femoral": sampled(0.8), "fluid": sampled(0.8 * fluid, samples, ends_mm=(70, 100))}

@@ -104,6 +104,13 @@ def test_little_of_the_intact_dess_series_reads_bare(intact_bare_percent):
     assert (intact_bare_percent < [6, 9, 4, 15, 2]).all()
 
 
+@pytest.mark.parametrize("degrees", [(25, 0, 0), (-25, 0, 0), (0, -25, 0), (0, 0, 25)])
+def test_the_femoral_and_patellar_volumes_outlast_a_steep_turn(pipeline, painter, degrees):
+    labels = pipeline.segment(painted.posed(painter.volume, degrees, painter.labels)).labels.voxels
+    for label in (1, 3):
+        assert (labels == label).sum() == pytest.approx((painter.labels == label).sum(), rel=0.05)
+
+
 short_of_the_goal = pytest.mark.xfail(strict=True, reason="the bundled weights need more training")
 
 

@@ -14,6 +14,7 @@ from zoo_core.imaging.dicom.kinds import kind_of
 from zoo_core.imaging.dicom.parsing import parse
 from zoo_core.imaging.volume import MAX_VOXELS
 
+FEWEST_SLICES = 5
 _SCANNED = re.compile("(MR|CT|PET|Tomography) Image")
 _ORDER = (
     ("TemporalPositionIndex", "TemporalPositionIdentifier"),
@@ -31,6 +32,17 @@ class BadFile(InputError):
     def __init__(self, cause: str, file: File, header: pydicom.Dataset | None) -> None:
         super().__init__(f"{file.name} {cause}")
         self.file, self.header = file, header
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether it never had a place, like a screenshot. Only many of those together are a scan."""
+        if not self.header or "Rows" not in self.header or "ImagePositionPatient" in self.header:
+            return False
+        kind = getattr(self.header.get("SOPClassUID"), "name", "")
+        is_single = int(self.header.get("NumberOfFrames") or 1) < FEWEST_SLICES
+        return is_single and (
+            "SECONDARY" in (self.header.get("ImageType") or ()) or not _SCANNED.search(kind)
+        )
 
     @property
     def series(self) -> str | None:
@@ -72,7 +84,7 @@ class Frame:
 
 
 def read_frames(file: File) -> list[Frame]:
-    """Read a file's frames without their pixels. A report, a screenshot or a segmentation has none."""
+    """Read a file's frames without pixels. A report, a colour screenshot or a segmentation has none."""
     header = None
     try:
         header = parse(file, with_pixels=False)
@@ -99,10 +111,9 @@ def _is_no_slice(header: pydicom.Dataset) -> bool:
     kind = getattr(stated, "name", "")
     if "Segmentation" in kind:
         return True
-    if "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header:
+    if "ImagePositionPatient" in header or header.get("SamplesPerPixel") == 1:
         return False
-    is_screenshot = "Rows" in header and "SECONDARY" in (header.get("ImageType") or ())
-    return is_screenshot or (len(header) > 0 and bool(kind) and not _SCANNED.search(kind))
+    return "Rows" in header or (len(header) > 0 and bool(kind) and not _SCANNED.search(kind))
 
 
 def _flat(groups: list[pydicom.Dataset]) -> dict[str, Any]:

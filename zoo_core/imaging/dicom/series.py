@@ -8,10 +8,10 @@ import numpy as np
 from zoo_core.base.errors import InputError
 from zoo_core.imaging.conversion import LPS_TO_RAS
 from zoo_core.imaging.dicom.files import slice_files
-from zoo_core.imaging.dicom.frames import Frame, Pixels, read_frames
+from zoo_core.imaging.dicom.frames import FEWEST_SLICES, Frame, Pixels, read_frames
 from zoo_core.imaging.dicom.kinds import KINDS
 from zoo_core.imaging.dicom.quiet import without_warnings
-from zoo_core.imaging.dicom.stacks import FEWEST_SLICES, affine_of, places
+from zoo_core.imaging.dicom.stacks import affine_of, places
 from zoo_core.imaging.geometry import Grid
 from zoo_core.imaging.scan import Scan
 from zoo_core.imaging.volume import Volume, check_shape, pick_echo

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from zoo_core.imaging.dicom.files import File, name_pattern
-from zoo_core.imaging.dicom.frames import BadFile, Frame, read_frames
+from zoo_core.imaging.dicom.frames import FEWEST_SLICES, BadFile, Frame, read_frames
 from zoo_core.imaging.dicom.quiet import without_warnings
-from zoo_core.imaging.dicom.stacks import FEWEST_SLICES, places, planes, stacks
+from zoo_core.imaging.dicom.stacks import places, planes, stacks
 
 _SCOUT_WORDS = re.compile(r"locali[sz]er|scout|survey|(?<![a-z])loc(?![a-z])", re.IGNORECASE)
 _MOST_SCOUT_SLICES = 15
 _FINEST_SCOUT_PIXEL_MM = 1.0
 _SCOUT_PLANES = 3
-SCOUT = "it is a scout"
+_SCOUT = "it is a scout"
+_NO_SLICE = "it is DICOM, but no slice of a scan"
 
 
 @dataclass
@@ -54,6 +55,10 @@ def sort_files(files: Sequence[File]) -> Sorted:
     found = Sorted()
     outcomes: list[tuple[int, list[Frame], str | None]] = []
     for series in _series_of(files, found.passed_over):
+        pictures = [bad for bad in series.bad if bad.is_picture]
+        if len(pictures) < FEWEST_SLICES:
+            found.passed_over |= {picture.file: _NO_SLICE for picture in pictures}
+            series.bad = [bad for bad in series.bad if bad not in pictures]
         problem = str(series.bad[0]) if series.bad else None
         own, left_over = _stacks_of(series.frames, found.passed_over) if series.frames else ([], None)
         outcomes += [(series.number, stack, problem) for stack in own]
@@ -80,7 +85,7 @@ def _series_of(files: Sequence[File], passed_over: dict[File, str]) -> list[_Ser
             (by_uid[bad.series].bad if bad.series else strays).append(bad)
             continue
         if not frames:
-            passed_over[file] = "it is DICOM, but no slice of a scan"
+            passed_over[file] = _NO_SLICE
         for frame in frames:
             by_uid[frame.series].frames.append(frame)
     found = _rejoined([by_uid[uid] for uid in sorted(by_uid)])
@@ -111,7 +116,7 @@ def _stacks_of(frames: Sequence[Frame], passed_over: dict[File, str]) -> tuple[l
     found = [stack for plane in in_planes for stack in stacks(plane)]
     whole = [stack for stack in found if len(places(stack)) >= FEWEST_SLICES]
     if not found or _is_scout(frames[0], found, len(in_planes)):
-        whole, why = [], SCOUT
+        whole, why = [], _SCOUT
     elif whole and 2 * sum(map(len, whole)) > sum(map(len, found)):
         why = "it lies in another plane than its series"
     elif all(frame.kind == "computed" for frame in frames) and not whole:

@@ -7,9 +7,8 @@ import numpy as np
 
 from zoo_core.base.errors import InputError
 from zoo_core.imaging.conversion import LPS_TO_RAS
-from zoo_core.imaging.dicom.frames import Frame
+from zoo_core.imaging.dicom.frames import FEWEST_SLICES, Frame
 
-FEWEST_SLICES = 5
 _POSITION_TOLERANCE = 0.1  # of the distance between slices
 _SAME_PLACE_MM = 0.03
 _PARALLEL_TOLERANCE = 0.015  # the largest difference between direction cosines

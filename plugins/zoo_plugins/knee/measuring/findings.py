@@ -57,7 +57,7 @@ def findings_of(
         doubts.append(f"DICOM says {stated_side}, but as its header places it, it is a {knee.side} knee")
     image_quality = knee.structures.image_quality
     if reason := hides_loss(image_quality):
-        doubts.append(f"{reason}, and the other figures may count fluid as cartilage")
+        doubts.append(f"{reason}, and the other figures may be off")
     shown = [name for name in divisions if figures[name]["covered_area_mm2"] is not None]
     return Findings(
         figures,
