@@ -67,7 +67,7 @@ class Pairs(DatasetPlugin):
 
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
-        manifests = [path] if path.is_file() else named(path, "manifest.csv")
+        manifests = [path] if path.is_file() else named(path, "manifest.csv") + named(path, "manifest.xlsx")
         if manifests:
             found = read_manifest(manifests[0])
         elif is_nnunet(path):

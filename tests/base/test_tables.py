@@ -7,7 +7,7 @@ import pytest
 
 from zoo_core import InputError
 from zoo_core.base.tables import path_in, read_table
-from zoo_core.datasets import read_manifest
+from zoo_core.datasets import label_maps, read_manifest
 
 IMAGE = {"image": ()}
 
@@ -74,3 +74,10 @@ def test_any_cell_is_a_path(tmp_path, cell):
 def test_the_split_is_found_under_another_heading(tmp_path, heading):
     (tmp_path / "a.csv").write_text(f"image,labels,{heading}\na.nii,b.nii,Training\nc.nii,d.nii,test\n")
     assert [item.split for item in read_manifest(tmp_path / "a.csv")] == ["Training", "test"]
+
+
+def test_a_split_in_a_workbook_is_obeyed(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["file", "subject", "Set"]), workbook.active.append(["a.nii", 7, "test"])
+    workbook.save(tmp_path / "Split.xlsx")
+    assert [(item.name, item.person, item.split) for item in label_maps(tmp_path)] == [("a", "7", "test")]

@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 
 from tests import knees
 from tests.helpers import config_of, reordered, turned
+from tests.imaging.test_reading import written_by_itk
 from tests.knees import CARTILAGE, OAI_UQ, knee, renumbered, save
+from tests.small_cases import small_scan
 from zoo_core import InputError, UsageError, Volume
 from zoo_core.base.errors import BadCases
+from zoo_core.datasets import cached
 from zoo_core.datasets.splits import with_people, with_splits
 from zoo_core.evaluation.metrics import dice
 from zoo_core.imaging.geometry import Box
@@ -255,3 +258,12 @@ def test_a_bad_split_of_label_maps_is_refused(tmp_path, rows, cause):
     (tmp_path / "split.csv").write_text(f"file,subject,split\n{rows}")
     with pytest.raises(BadCases, match=cause):
         KneeData(scheme="oai-uq").open(tmp_path, tmp_path / "cache")
+
+
+def test_label_maps_with_one_header_and_other_data_files_share_no_cache(tmp_path):
+    folders = set()
+    for seed in (0, 1):
+        (tmp_path / str(seed)).mkdir()
+        header = written_by_itk(tmp_path / str(seed) / "labels.mhd", small_scan(seed))
+        folders.add(cached(Item("a", header, scheme=find_scheme("blob=1")), tmp_path / "cache", Path.exists))
+    assert len(folders) == 2

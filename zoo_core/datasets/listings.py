@@ -96,7 +96,16 @@ def _with_split_column(rows: list[Row]) -> list[Row]:
     return [replace(row, cells=row.cells | {"split": row[heading]}) for row in rows]
 
 
-def _split_table(table: Path) -> list[Row]:
+def _split_tables(folder: Path, pattern: str = "*") -> list[Path]:
+    tables = [table for name in ("split.csv", "split.xlsx") for table in named(folder, name, pattern)]
+    if len(tables) > 1:
+        raise InputError(
+            f"{folder} holds several split.csv or split.xlsx files; keep one, or name its folder"
+        )
+    return tables
+
+
+def _split_rows(table: Path) -> list[Row]:
     return _with_split_column(read_table(table, _WHO, {"split": ()}))
 
 
@@ -125,12 +134,10 @@ def label_maps(folder: Path) -> list[Item]:
         >>> [item.name for item in label_maps(Path("data/labels"))]
         ['case1', 'case2', 'case3', 'case4']
     """
-    tables = named(folder, "split.csv") or named(folder, "split.csv", "*/*")
-    if len(tables) > 1:
-        raise InputError(f"{folder} holds several split.csv files; name the folder of one")
+    tables = _split_tables(folder) or _split_tables(folder, "*/*")
     if not tables:
         return [label_map(path) for path in sorted(folder.iterdir()) if stem(path) and path.name[0] != "."]
-    return [_as_listed(label_map(path_in(tables[0], row["file"])), row) for row in _split_table(tables[0])]
+    return [_as_listed(label_map(path_in(tables[0], row["file"])), row) for row in _split_rows(tables[0])]
 
 
 def _as_listed(item: Item, row: Row) -> Item:
@@ -160,12 +167,12 @@ def with_split_table(items: Sequence[Item], folder: Path) -> list[Item]:
         >>> [(item.name, item.person, item.split) for item in items]
         [('case2', 'person7', 'test')]
     """
-    tables = named(folder, "split.csv")
+    tables = _split_tables(folder)
     if not tables:
         return list(items)
     by_name = {key: item for item in items for key in (item.name, stem(item.image or item.labels))}
     listed = []
-    for row in _split_table(tables[0]):
+    for row in _split_rows(tables[0]):
         path = path_in(tables[0], row["file"])
         unknown = Item(row["file"], path, path, problem=f"{row.where}: the data set has no such case")
         listed.append(_as_listed(by_name.get(stem(path) or row["file"], unknown), row))

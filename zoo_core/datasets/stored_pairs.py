@@ -12,6 +12,7 @@ from torch import Tensor
 
 from zoo_core.base.errors import InputError
 from zoo_core.base.files import atomic
+from zoo_core.imaging.formats import companions
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.intensity import as_image, levels
 from zoo_core.imaging.resample import resample_to
@@ -119,7 +120,9 @@ def store(item: Item, cache: Path) -> StoredPair:
 
 def _key(item: Item) -> str:
     paths = [path.resolve() for path in (item.image, item.labels) if path and path.exists()]
-    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    files = [
+        file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else companions(path))
+    ]
     states = [(os.fsencode(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     facts = (states, item.name, item.scheme, item.split == "test")
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]

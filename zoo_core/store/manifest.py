@@ -55,7 +55,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise UsageError(f"{folder} is no pipeline folder: {hint}")
     try:
         data = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {one_line(error)}") from None
     version = data.get("format_version") if isinstance(data, dict) else None
     if version != FORMAT_VERSION:

@@ -13,7 +13,7 @@ from zoo_core.interfaces import Segmentation
 
 _NEAR_MM = 2.0  # a network may stop this far short of the image's edge
 _LEAST_NEAR_MM3 = 20.0
-_MOST_POINTS = 20_000
+_MOST_POINTS = 5000
 _HULL_STEP_MM = 2.0
 _ROI_REACH = 0.3  # from its centre, as a share of its size; a plate's place reaches at least this far
 _DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3)])
