@@ -5,7 +5,17 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).parent.resolve()
-BENCHMARKS = ("speed", "kernels", "scaling", "real_scans", "defects", "accuracy", "verdict", "slices")
+BENCHMARKS = (
+    "speed",
+    "kernels",
+    "scaling",
+    "real_scans",
+    "defects",
+    "accuracy",
+    "verdict",
+    "slices",
+    "visits",
+)
 
 nox.options.sessions = ["tests"]
 

@@ -1,6 +1,7 @@
 """Tables: reading them as spreadsheets save them, and writing them so that text stays text."""
 
 import csv
+import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from zoo_core.base.errors import InputError
-from zoo_core.base.files import atomic
+from zoo_core.base.files import atomic, printable
 from zoo_core.base.sheets import Sheet, read_sheets
 
 Columns = Mapping[str, Sequence[str]]
@@ -67,6 +68,10 @@ def cell_named(cells: Mapping[str, str], name: str, others: Sequence[str]) -> st
     return next((by_heading[key] for key in map(_plain, (name, *others)) if key in by_heading), "")
 
 
+def is_heading_of(heading: str, columns: Columns) -> bool:
+    return any(_plain(heading) in map(_plain, (name, *others)) for name, others in columns.items())
+
+
 def _row(where: str, header: Sequence[str], cells: Sequence[str]) -> Row:
     if any(cells[len(header) :]):
         raise InputError(f"{where} has more cells than the header; put quotes around text with a separator")
@@ -91,6 +96,14 @@ def print_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Mapping[str,
     table = csv.writer(file)
     table.writerow(map(_as_text, columns))
     table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def has_header(path: Path, columns: Sequence[str]) -> bool:
+    """Whether a file begins as `write_table` would begin it."""
+    print_rows(header := io.StringIO(), columns, ())
+    expected = printable(header.getvalue()).encode()
+    with path.open("rb") as file:
+        return file.read(len(expected)) == expected
 
 
 def write_table(target: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:

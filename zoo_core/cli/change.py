@@ -3,9 +3,10 @@
 import argparse
 import itertools
 import sys
+from pathlib import Path
 
 import zoo_core
-from zoo_core.cli.shared import add_csv, add_scheme, tell
+from zoo_core.cli.shared import add_scheme, tell
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -15,11 +16,16 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="zoo run's output, or a CSV with the columns labels, subject, visit",
     )
     add_scheme(parser)
-    add_csv(parser, "write the table to this new file, not to stdout")
+    parser.add_argument(
+        "--csv",
+        metavar="FILE",
+        type=Path,
+        help="write the table to this file, which is new or an earlier such table",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from zoo_core.base.tables import print_rows, write_table
+    from zoo_core.base.tables import has_header, print_rows, write_table
 
     problems: list[str] = []
 
@@ -32,6 +38,10 @@ def execute(arguments: argparse.Namespace) -> int:
     if first is None:
         raise zoo_core.InputError("no subject has the same side measured at two visits")
     if arguments.csv:
+        if arguments.csv.exists() and not has_header(arguments.csv, list(first)):
+            raise zoo_core.UsageError(
+                f"{arguments.csv} exists, and has other columns than this table; name a new file"
+            )
         write_table(arguments.csv, list(first), itertools.chain([first], rows))
     else:
         print_rows(sys.stdout, list(first), itertools.chain([first], rows))

@@ -89,7 +89,7 @@ def to_pandas(results: PathLike | Result | Iterable[Result | Mapping[str, Any]])
     for result in [results] if isinstance(results, Result) else results:
         if isinstance(result, Result):
             ours = _row(result, figures_of(result))
-            rows.append(ours | {_heading(name, ours): cell for name, cell in result.columns.items()})
+            rows.append(ours | {carried_heading(name, ours): cell for name, cell in result.columns.items()})
         elif isinstance(result, Mapping):
             rows.append(dict(result))
         else:
@@ -97,7 +97,7 @@ def to_pandas(results: PathLike | Result | Iterable[Result | Mapping[str, Any]])
     return pandas.DataFrame(rows)
 
 
-def _heading(manifest_column: str, ours: Collection[str]) -> str:
+def carried_heading(manifest_column: str, ours: Collection[str]) -> str:
     return f"manifest_{manifest_column}" if manifest_column.lower() in ours else manifest_column
 
 
@@ -129,7 +129,7 @@ def write_cohort(output: Path) -> None:
             print(json.dumps([_row(result, figures), result.columns]), file=spool)
             page.add(result)
         ours = {*_FIRST_COLUMNS, *_FACTS, *measured}
-        headings = {column: _heading(column, ours) for column in carried}
+        headings = {column: carried_heading(column, ours) for column in carried}
         spool.seek(0)
         rows = (row | {headings[k]: v for k, v in columns.items()} for row, columns in map(json.loads, spool))
         _keep_if_edited(output)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo_core.imaging import Structures
+from zoo_core.imaging import Mesh, Structures
 from zoo_plugins.knee.measuring.alignment import apply
 from zoo_plugins.knee.measuring.plates import Plate, find_plate
 from zoo_plugins.knee.measuring.template import Fit, fit_plate, knee_axes, template
@@ -50,8 +50,13 @@ class Knee:
             near = bare & ((places > low) & (places < high)).all(axis=1)
             missing[near] = bone.cover[bone.cloud.tree.query(places[near])[1]] > _EXPECTED
             # Healthy rims differ by a millimetre or two, so a thin sliver along the rim is no loss.
-            area |= missing & surface.grown(~surface.grown(~missing, _SLIVER_RINGS), _SLIVER_RINGS)
+            area |= without_slivers(surface, missing)
         return area
+
+
+def without_slivers(surface: Mesh, chosen: np.ndarray) -> np.ndarray:
+    """The chosen vertices, less the strips of them that are under about 2 mm wide."""
+    return chosen & surface.grown(~surface.grown(~chosen, _SLIVER_RINGS), _SLIVER_RINGS)
 
 
 def model_knee(structures: Structures, stated_side: str | None = None) -> Knee:
