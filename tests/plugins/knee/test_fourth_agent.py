@@ -23,13 +23,13 @@ pipelines:
 """
 SHORT = {
     "training.localizer": {
-        "steps": 50,
+        "steps": 100,
         "batch": 1,
         "replayed": 0,
         "patch": [64, 48, 32],
         "validation_samples": 0,
     },
-    "training.localizer.optimizer.lr": 0.002,
+    "training.localizer.optimizer.lr": 0.001,
     "training.agents": {
         "steps": 60,
         "batch": 1,
