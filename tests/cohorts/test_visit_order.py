@@ -9,7 +9,8 @@ from zoo_core.cohorts.visit_order import VisitOrder
 
 
 def in_order(names, others=()):
-    return sorted(reversed(names), key=VisitOrder([*names, *others]).places(names).get)
+    backwards = names[::-1]
+    return sorted(backwards, key=VisitOrder([*names, *others]).places(names).get)
 
 
 @pytest.mark.parametrize(
