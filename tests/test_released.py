@@ -92,3 +92,9 @@ def test_a_result_that_was_only_saved_again_is_no_correction(stored, case, pipel
     monkeypatch.chdir(stored)
     (result,) = zoo_core.run(pipeline, "knee.nii.gz", "results", reports="none")
     assert (result.case, result.status, result.reused) == (case.name, "ok", False)
+
+
+def test_a_result_is_compared_with_a_new_one_under_a_doubt(stored, case, pipeline):
+    (new,) = zoo_core.run(pipeline, stored / "knee.nii.gz", stored / "new", reports="none")
+    (stored / "visits.csv").write_text(f"case,subject,visit\n{case},1,0\nnew/{new.case},1,12\n")
+    assert "different weights" in next(zoo_core.change(stored / "visits.csv"))["doubts"]

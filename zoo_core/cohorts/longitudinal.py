@@ -56,6 +56,11 @@ class _Read:
     analyses: Analyses
     result: Result | None = None
 
+    @property
+    def main_analysis(self) -> str | None:
+        """Its name alone, since options such as a verdict's limits change with the weights."""
+        return next((component.name for component in self.analyses.components), None)
+
 
 def _log_problem(problem: str) -> None:
     log.warning("left out %s", problem)
@@ -165,7 +170,7 @@ def _rows(
     for visit in visits:
         try:
             own = _read_visit(visit, scheme, pipeline)
-            if read and own.analyses.components[:1] != read[0].analyses.components[:1]:
+            if read and own.main_analysis != read[0].main_analysis:
                 raise InputError("it has another analysis than the first visit")
             if any(earlier.visit == visit for earlier in read):
                 raise InputError("an earlier row is the same")
