@@ -89,6 +89,12 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def short_hash(content: object, digits: int = 16) -> str:
+    """The first digits of the sha256 of some bytes, or of any other value as `ascii` writes it."""
+    encoded = content if isinstance(content, bytes) else ascii(content).encode()
+    return hashlib.sha256(encoded).hexdigest()[:digits]
+
+
 PathLike = str | os.PathLike[str]
 
 

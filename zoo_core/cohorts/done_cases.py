@@ -30,28 +30,26 @@ class DoneCases:
         input.source = self._earlier.identify(input)
         results, is_untouched = [], True
         for case in self._earlier.cases_of(input.source.id):
-            with suppress(_NotReusable):
-                result, was_untouched = self._reusable(self._job.output / case, input)
-                results.append(result)
-                is_untouched &= was_untouched
+            folder = self._job.output / case
+            try:
+                stored = read_result(folder)
+                result = self._reusable(folder, stored, input)
+            except OutputError:
+                raise
+            except ZooError:
+                continue  # doing it again will say what is wrong, and overwrite no work
+            if result:
+                with suppress(OSError):
+                    (folder / FAILURE).unlink()
+                results.append(result.model_copy(update={"reused": True}))
+                is_untouched &= input.is_untouched(stored)
         complete = is_untouched and bool(results) and {r.case for r in results} >= set(results[0].siblings)
         return input.source, results, complete
 
-    def _reusable(self, folder: Path, input: Input) -> tuple[Result, bool]:
-        try:
-            stored = read_result(folder)
-            result = self._up_to_date(folder, stored, input)
-        except OutputError:
-            raise
-        except ZooError:
-            raise _NotReusable from None  # doing it again will say what is wrong, and overwrite no work
-        with suppress(OSError):
-            (folder / FAILURE).unlink()
-        return result.model_copy(update={"reused": True}), input.is_untouched(stored)
-
-    def _up_to_date(self, folder: Path, result: Result, input: Input) -> Result:
+    def _reusable(self, folder: Path, result: Result, input: Input) -> Result | None:
+        """The case's record, brought up to date; or None if the case must be done again."""
         if result.status == "failed":
-            raise _NotReusable
+            return None
         job, files = self._job, dict(result.files)
         correction = correction_of(folder, result)
         if result.files != files:
@@ -61,7 +59,7 @@ class DoneCases:
         )
         is_current = has_all and result.case == folder.name and correction == result.corrected_sha256
         if not (correction or (is_current and result.recipe == job.recipe)) or not input.gave(result, folder):
-            raise _NotReusable
+            return None
         if (seen := _as_seen_now(result, folder, input)) != result:
             update_record(folder, seen)
         if is_current and (OVERVIEW in result.files or REPORT not in result.files):
@@ -74,10 +72,6 @@ class DoneCases:
         for case in self._earlier.cases_of(survey.source_id):
             if case not in survey.cases:
                 retire(self._job.output / case, survey.unreadable)
-
-
-class _NotReusable(ZooError):
-    pass
 
 
 def _as_seen_now(result: Result, folder: Path, input: Input) -> Result:

@@ -8,9 +8,9 @@ from zoo_core.base.errors import ZooError
 from zoo_core.cohorts.label_files import read_label_files
 from zoo_core.imaging.reading import Contents, scans_in
 from zoo_core.imaging.scan import Scan
-from zoo_core.imaging.volume import pasted_into
+from zoo_core.imaging.volume import on_grid_of
 from zoo_core.results.record import Result
-from zoo_core.results.sources import Source, fingerprint, source_of
+from zoo_core.results.sources import Source, fingerprint, location_of, source_of
 
 
 class Input:
@@ -69,11 +69,8 @@ class Input:
         # zoo 0.1.0 recorded no fingerprint. No two acquisitions have the same grid, though.
         with suppress(ZooError):
             if scan := self.read(result):
-                labels = read_label_files(folder, result).labels
-                return pasted_into(scan.volume, labels, "they").voxels.size == labels.voxels.size
+                on_grid_of(
+                    scan.volume, read_label_files(folder, result).labels, "they"
+                )  # raises if they differ
+                return True
         return False
-
-
-def location_of(result: Result) -> str:
-    """The hash of where a case's input lay when it was last seen."""
-    return result.location or (source_of(result.case) or "").rpartition("-")[2]

@@ -1,6 +1,5 @@
 """What is done to one source: read, segment, analyse and write. Each step can run in a thread of its own."""
 
-import hashlib
 import json
 import time
 from collections.abc import Collection, Iterator
@@ -13,7 +12,7 @@ import torch
 
 from zoo_core.base.defaults import VERSION
 from zoo_core.base.errors import InputError, OutputError, described
-from zoo_core.base.files import printable
+from zoo_core.base.files import printable, short_hash
 from zoo_core.imaging.reading import read_echoes, scans_in
 from zoo_core.imaging.scan import Scan
 from zoo_core.inference.pipeline import Pipeline
@@ -87,7 +86,7 @@ class Job:
         """A hash that changes with the weights, the settings, and the versions of zoo and its plugins."""
         versions = self.provenance["versions"] | {"torch": None}
         parts = [versions, self.pipeline.hashes, self.provenance["settings"], self.echo, self.image]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+        return short_hash(json.dumps(parts, sort_keys=True).encode())
 
     def begun(self, case: str, source: Source | None = None, **more: Any) -> PendingCase:
         facts: dict[str, Any] = {"input": None}

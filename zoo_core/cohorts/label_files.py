@@ -41,7 +41,7 @@ def read_label_files(folder: Path, result: Result) -> LabelFiles:
                 Scheme.of(result.scheme or "", meanings[name].items()).numbered(volume.voxels)
                 volume = Volume(volume.voxels.round().astype("uint8"), volume.affine)
             volumes[name] = volume
-        edited = _changed_bytes(folder, result)
+        edited = _changed(_digests(folder, result), result)
         model = max(volumes, key=lambda name: (name not in edited, volumes[name].voxels.size))
         for name in volumes.keys() - {model}:
             volumes[name] = placed_like(folder / model, volumes[model], volumes[name])
@@ -63,14 +63,12 @@ def _digests(folder: Path, result: Result) -> dict[str, str]:
     return {name: sha256(folder / name) for name in names if (folder / name).exists()}
 
 
-def _changed_bytes(folder: Path, result: Result) -> dict[str, str]:
-    return {name: digest for name, digest in _digests(folder, result).items() if digest != result.files[name]}
+def _changed(digests: dict[str, str], result: Result) -> list[str]:
+    return [name for name, digest in digests.items() if digest != result.files[name]]
 
 
-def _correction(folder: Path, result: Result) -> str | None:
-    digests = _digests(folder, result)
-    edited = any(result.files[name] != digest for name, digest in digests.items())
-    return hashlib.sha256(ascii(digests).encode()).hexdigest() if edited else None
+def _correction(digests: dict[str, str], result: Result) -> str | None:
+    return hashlib.sha256(ascii(digests).encode()).hexdigest() if _changed(digests, result) else None
 
 
 def correction_of(folder: Path, result: Result) -> str | None:
@@ -78,15 +76,16 @@ def correction_of(folder: Path, result: Result) -> str | None:
 
     A map that was only saved again counts as zoo's own from now on, in `result.files`.
     """
-    if (digest := _correction(folder, result)) in (None, result.corrected_sha256):
-        return digest
-    found, changed = read_label_files(folder, result), _changed_bytes(folder, result)
-    for name in changed:
+    digests = _digests(folder, result)
+    if (correction := _correction(digests, result)) in (None, result.corrected_sha256):
+        return correction
+    found = read_label_files(folder, result)
+    for name in _changed(digests, result):
         volume = found.labels if name == LABELS else found.context
         assert volume
         if _is_as_written(folder, result, name, volume):
-            result.files[name] = changed[name]
-    return _correction(folder, result)
+            result.files[name] = digests[name]
+    return _correction(digests, result)
 
 
 def _is_as_written(folder: Path, result: Result, name: str, volume: Volume) -> bool:

@@ -10,10 +10,10 @@ from operator import eq
 from pathlib import Path
 
 from zoo_core.base.errors import ZooError
-from zoo_core.base.files import writing_to
-from zoo_core.cohorts.inputs import Input, location_of
+from zoo_core.base.files import short_hash, writing_to
+from zoo_core.cohorts.inputs import Input
 from zoo_core.results.record import read_result, standing_result
-from zoo_core.results.sources import Source, short_hash, source_of
+from zoo_core.results.sources import Source, location_of, source_of
 
 
 @dataclass(eq=False)

@@ -1,6 +1,5 @@
 """Real images with their labels, as a data set to train on."""
 
-import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from zoo_core.base.errors import BadCases
+from zoo_core.base.files import short_hash
 from zoo_core.datasets.augmentation import Augmentation
 from zoo_core.datasets.items import attempt_all
 from zoo_core.datasets.stored_pairs import StoredPair, store
@@ -99,7 +99,7 @@ class Pairs(Dataset):
         content = [
             [(p.image_digest, p.labels_digest, p.numbers, p.spacing_mm) for p in s] for s in (pairs, held_out)
         ]
-        self.fingerprint = hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
+        self.fingerprint = short_hash(content)
 
     def __len__(self) -> int:
         return len(self.pairs)

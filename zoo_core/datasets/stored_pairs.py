@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from zoo_core.base.errors import InputError
-from zoo_core.base.files import atomic
+from zoo_core.base.files import atomic, short_hash
 from zoo_core.imaging.formats import companions
 from zoo_core.imaging.geometry import Box, Grid
 from zoo_core.imaging.intensity import as_image, levels
@@ -125,7 +125,7 @@ def _key(item: Item) -> str:
     ]
     states = [(os.fsencode(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     facts = (states, item.name, item.scheme, item.split == "test")
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+    return short_hash(facts, 24)
 
 
 def _write(item: Item, folder: Path) -> None:

@@ -17,7 +17,7 @@ from zoo_core.imaging.slicer import is_segmentation
 from zoo_core.imaging.volume import on_grid_of, on_one_grid
 from zoo_core.interfaces.items import Item
 from zoo_core.results.record import LABELS, RESULT, standing_result
-from zoo_core.results.sources import Source
+from zoo_core.results.sources import Source, location_of
 from zoo_core.store.catalogue import resolve
 
 
@@ -152,7 +152,7 @@ def _matches(ours: Sequence[Item], truths: Sequence[Item]) -> list[list[Item]]:
         if item.labels.name == LABELS:  # a case's folder, whose name ends with a hash
             name, _, location = item.name.rpartition("-")
             if (item.labels.parent / RESULT).exists():
-                location = standing_result(item.labels.parent).location or location
+                location = location_of(standing_result(item.labels.parent))
             names = [location, *names, plain(name)]
         return names
 

@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zoo_core.base.files import write_text
+from zoo_core.base.files import short_hash, write_text
 from zoo_core.results.record import REPORT, Result
-from zoo_core.results.sources import short_hash
 from zoo_core.results.templating import render
 
 OPENING = '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="generator" content="zoo">'

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo_core.base.errors import InputError, UsageError
-from zoo_core.base.files import printable
+from zoo_core.base.files import printable, short_hash
 from zoo_core.base.sheets import TABLE_SUFFIXES
 from zoo_core.base.tables import path_in, read_table
 from zoo_core.imaging.dicom.files import is_dicomdir
@@ -19,17 +19,11 @@ from zoo_core.imaging.discovery import search
 from zoo_core.imaging.formats import companions, header_of, stem
 from zoo_core.imaging.reading import Contents
 from zoo_core.imaging.scan import Scan
-from zoo_core.results.record import LABELS, RESULT
+from zoo_core.results.record import LABELS, RESULT, Result
 
 _IMAGE = {"image": ("path", "file", "scan", "input", "image path", "file path", "filename")}
 _ID = re.compile(r"(.*-[0-9a-f]{10})(-series[\d.]+)?")
 _LONGEST_NAME = 48
-
-
-def short_hash(content: object, digits: int = 16) -> str:
-    return hashlib.sha256(content if isinstance(content, bytes) else ascii(content).encode()).hexdigest()[
-        :digits
-    ]
 
 
 @dataclass(frozen=True)
@@ -113,6 +107,11 @@ def source_of(case: str) -> str | None:
     return parts[1] if (parts := _ID.fullmatch(case)) else None
 
 
+def location_of(result: Result) -> str:
+    """The hash of where a case's input lay when it was last seen."""
+    return result.location or (source_of(result.case) or "").rpartition("-")[2]
+
+
 def find_sources(
     inputs: Iterable[str | os.PathLike[str]], passed_over: dict[str, str] | None = None
 ) -> list[Source]:
@@ -141,7 +140,7 @@ def find_sources(
 
 
 def _under(path: Path, study: Path, passed_over: dict[str, str]) -> list[Source]:
-    if os.path.isfile(path) and is_dicomdir(path):
+    if is_dicomdir(path):
         path = path.parent
     root = study if path.is_relative_to(study) else path
     if not os.path.isdir(path):

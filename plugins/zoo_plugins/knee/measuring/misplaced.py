@@ -10,7 +10,7 @@ from zoo_plugins.knee.measuring.template import template
 from zoo_plugins.knee.tissues import BONES, CARTILAGES
 
 _POINTS = 1500
-_MOST_ASTRAY = 0.08  # the share of a plate; in the public maps it is at most 0.03
+_MOST_ASTRAY = 0.08  # the share of a plate
 _LEAST_ASTRAY_MM3 = 300.0
 _ON_BONE_MM = 3.0
 _OFF_BONE_MM = 9.0
