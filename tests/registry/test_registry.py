@@ -104,8 +104,17 @@ def test_bundled_weights_have_their_entrys_settings_and_are_small():
     for listing in bundled:
         stored = read_manifest(listing.folder).pipeline
         assert stored.model_dump(exclude={"training"}) == listing.config.model_dump(exclude={"training"})
-    files = {path for listing in bundled for path in listing.folder.iterdir()}
-    assert sum(path.stat().st_size for path in files) <= 30e6
+    assert bundled_bytes() <= 21.1e6
+
+
+def bundled_bytes():
+    folders = {listing.folder for listing in map(resolve, current().names()) if listing.folder}
+    return sum(path.stat().st_size for folder in folders for path in folder.iterdir())
+
+
+@pytest.mark.xfail(strict=True, reason="with compact-knee beside the default, the bundle has 21 MB")
+def test_the_bundled_weights_fit_in_20_megabytes():
+    assert bundled_bytes() <= 20e6
 
 
 def test_listings(zoo):
